@@ -1,0 +1,1 @@
+//! Timing models of a GPU's parts, and a GPU assembled from a topology.

@@ -1,0 +1,1 @@
+//! The CUDA runtime and driver APIs over a simulated GPU.

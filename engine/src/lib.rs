@@ -1,0 +1,1 @@
+//! A deterministic parallel discrete-event engine with typed plug-in components.

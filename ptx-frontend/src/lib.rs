@@ -1,0 +1,1 @@
+//! Parses, links, lowers and executes PTX.
