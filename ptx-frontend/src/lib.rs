@@ -1,1 +1,3 @@
 //! Parses, links, lowers and executes PTX.
+
+pub mod machine;
