@@ -1,1 +1,3 @@
 //! Timing models of a GPU's parts, and a GPU assembled from a topology.
+
+pub mod gpu;
