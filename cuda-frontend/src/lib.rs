@@ -1,1 +1,8 @@
 //! The CUDA runtime and driver APIs over a simulated GPU.
+
+#[doc(hidden)]
+pub mod ffi;
+pub mod records;
+mod settings;
+
+pub use settings::Settings;

@@ -1,0 +1,58 @@
+//! What a simulation is asked to do, and how that reaches a CUDA program's process.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+/// The choices that shape one simulation. Start from `Settings::default()` and change fields.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Settings {
+    /// The name of a built-in GPU, or the path of a RON topology.
+    pub gpu: String,
+    /// Changes to the topology, each as `PATH=VALUE`.
+    pub overrides: Vec<String>,
+    /// How many such GPUs the program sees.
+    pub gpus: usize,
+    /// Compute results only, with no timing model.
+    pub functional: bool,
+    /// Host threads that simulate; `None` is one for each core.
+    pub threads: Option<usize>,
+    /// Empty every cache before each kernel.
+    pub cold_caches: bool,
+    /// Make an access just outside an allocation an error instead of a warning.
+    pub strict: bool,
+    /// Use no embedded PTX for an architecture above this one, such as 80.
+    pub max_sm: Option<u32>,
+    /// A folder of PTX files that run in place of the embedded ones.
+    pub ptx: Option<PathBuf>,
+    /// Log each CUDA call on stderr.
+    pub trace_api: bool,
+    /// The folder to which [records](crate::records) stream; `None` keeps them in memory.
+    pub records: Option<PathBuf>,
+}
+
+impl Settings {
+    /// The environment variable that carries the settings, as JSON, into a CUDA program's process.
+    #[doc(hidden)]
+    pub const VARIABLE: &str = "HEDDLE_SETTINGS";
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            gpu: "h100".to_owned(),
+            overrides: Vec::new(),
+            gpus: 1,
+            functional: false,
+            threads: None,
+            cold_caches: false,
+            strict: false,
+            max_sm: None,
+            ptx: None,
+            trace_api: false,
+            records: None,
+        }
+    }
+}
