@@ -6,3 +6,4 @@ pub mod records;
 mod settings;
 
 pub use settings::Settings;
+pub mod binary;
