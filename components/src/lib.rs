@@ -1,3 +1,5 @@
 //! Timing models of a GPU's parts, and a GPU assembled from a topology.
 
 pub mod gpu;
+
+pub mod memory;

@@ -1,0 +1,302 @@
+//! Tags, sectors and MSHRs, with no notion of time. An SM embeds one as its L1; the cache component wraps one.
+
+use serde::{Deserialize, Serialize};
+
+use super::mshr::Mshrs;
+use super::replacement::{Replacement, Set};
+use super::tags::{Line, MAX_MSHRS, MAX_WAYS, Note, Slot, Tags};
+use crate::memory::{LINE_BYTES, Request, Sectors};
+
+/// The most bytes that one cache can hold.
+const MAX_BYTES: u64 = 1 << 34;
+
+/// The shape of a cache. Lines are 128 bytes, in four sectors.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Geometry {
+    /// The capacity.
+    pub bytes: u64,
+    /// Lines in a set.
+    pub ways: u32,
+    /// How many lines can await a fill.
+    pub mshrs: u32,
+    /// How many reads can wait for those fills.
+    pub waiters: u32,
+    /// A miss fetches aligned blocks of this many bytes: 32, 64 or 128.
+    pub fetch_bytes: u32,
+}
+
+impl Geometry {
+    /// A cache that fetches single sectors, with room for eight waiters for each MSHR.
+    pub fn new(bytes: u64, ways: u32, mshrs: u32) -> Self {
+        Self { bytes, ways, mshrs, waiters: mshrs.saturating_mul(8), fetch_bytes: 32 }
+    }
+
+    fn check(&self) -> Result<(), String> {
+        let Self { bytes, ways, mshrs, waiters, fetch_bytes } = *self;
+        let set_bytes = u64::from(ways) * LINE_BYTES;
+        if !(1..=MAX_WAYS as u32).contains(&ways) {
+            Err(format!("a cache has 1 to {MAX_WAYS} ways, not {ways}"))
+        } else if bytes == 0 || bytes % set_bytes != 0 {
+            Err(format!("{bytes} bytes don't make whole sets: {ways} ways of {LINE_BYTES} bytes take {set_bytes}"))
+        } else if bytes > MAX_BYTES {
+            Err(format!("a cache holds at most {} GiB, not {bytes} bytes", MAX_BYTES >> 30))
+        } else if !(1..=MAX_MSHRS).contains(&mshrs) {
+            Err(format!("a cache has 1 to {MAX_MSHRS} MSHRs, not {mshrs}"))
+        } else if waiters == 0 {
+            Err("a cache needs room for at least one waiting read".into())
+        } else if ![32, 64, 128].contains(&fetch_bytes) {
+            Err(format!("a cache fetches 32, 64 or 128 bytes at a time, not {fetch_bytes}"))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// What became of a read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lookup {
+    /// Every sector is here.
+    Hit,
+    /// The waiter is kept until [`CacheCore::fill`] releases it.
+    Miss(Miss),
+    /// The MSHRs are full, or the whole set awaits fills. Nothing changed: try again after the next fill.
+    Blocked,
+}
+
+/// What a read that missed leaves its caller to do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Miss {
+    /// The sectors that were here.
+    pub hit: Sectors,
+    /// The sectors to request from the next level: none, if all are on their way already.
+    pub fetch: Sectors,
+    /// What to pass to [`CacheCore::fill`] with them. It is below the number of MSHRs.
+    pub id: u32,
+    /// The line that made room.
+    pub evicted: Option<Eviction>,
+}
+
+/// What became of a write.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Written {
+    /// Whether the cache holds the line now. If not, the write must go on to the next level.
+    pub kept: bool,
+    /// The sectors that were here before.
+    pub hit: Sectors,
+    /// The line that made room.
+    pub evicted: Option<Eviction>,
+}
+
+/// A line that left the cache.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Eviction {
+    /// Its address.
+    pub address: u64,
+    /// The sectors to write back.
+    pub dirty: Sectors,
+    /// Those of them that were only partly written, and never fetched.
+    pub partial: Sectors,
+}
+
+/// The state of a sectored cache. A `W` stands for a read that waits for a fill.
+#[derive(Serialize, Deserialize)]
+pub struct CacheCore<W> {
+    tags: Tags,
+    mshrs: Mshrs<W>,
+    fetch_bytes: u32,
+    /// Least recently used, without a call, if there is none.
+    #[serde(skip)]
+    policy: Option<Box<dyn Replacement>>,
+}
+
+impl<W: Copy> CacheCore<W> {
+    /// An empty cache that replaces the least recently used line, or why the geometry is impossible.
+    pub fn new(geometry: Geometry) -> Result<Self, String> {
+        geometry.check()?;
+        Ok(Self {
+            tags: Tags::new((geometry.bytes / LINE_BYTES / u64::from(geometry.ways)) as u32, geometry.ways),
+            mshrs: Mshrs::new(geometry.mshrs, geometry.waiters),
+            fetch_bytes: geometry.fetch_bytes,
+            policy: None,
+        })
+    }
+
+    /// The capacity.
+    pub fn bytes(&self) -> u64 {
+        u64::from(self.tags.sets()) * self.tags.ways() as u64 * LINE_BYTES
+    }
+
+    /// How many lines await a fill.
+    #[inline]
+    pub fn outstanding(&self) -> u32 {
+        self.mshrs.lines()
+    }
+
+    /// Empties the cache, and gives it as many whole sets as fit in `bytes`, at least one.
+    /// While a line awaits a fill it keeps its size.
+    pub fn resize(&mut self, bytes: u64) {
+        if self.outstanding() == 0 {
+            self.tags.reset((bytes.min(MAX_BYTES) / LINE_BYTES / self.tags.ways() as u64).max(1) as u32);
+        } else {
+            self.tags.forget_data();
+        }
+    }
+
+    /// Drops every line, dirty ones too. Fills on their way still release their waiters.
+    pub fn invalidate_all(&mut self) {
+        self.resize(self.bytes());
+    }
+
+    /// Drops the clean sectors of the line at `address`.
+    #[inline]
+    pub fn invalidate(&mut self, address: u64) {
+        let set = self.set_of(address);
+        if let Some(way) = self.tags.find(set, address) {
+            let slot = self.tags.slot(set, way);
+            let line = self.tags.line(slot);
+            self.tags.set_line(slot, Line { valid: line.valid & line.dirty, ..line });
+        }
+    }
+
+    /// Tells the host that the line at `address` will be looked up soon. It changes nothing in the model.
+    #[inline]
+    pub fn warm(&self, address: u64) {
+        self.tags.warm(self.set_of(address));
+    }
+
+    /// The sectors of the line at `address` that are here. It doesn't count as a use.
+    #[inline]
+    pub fn probe(&self, address: u64) -> Sectors {
+        let set = self.set_of(address);
+        self.tags.find(set, address).map_or(Sectors::NONE, |way| self.tags.line(self.tags.slot(set, way)).valid)
+    }
+
+    /// Looks up `request.sectors`. On a miss the line gets its way at once, and `waiter` is kept.
+    #[inline]
+    pub fn read(&mut self, request: &Request, waiter: W) -> Lookup {
+        let set = self.set_of(request.address);
+        let way = self.tags.find(set, request.address);
+        if let Some(way) = way
+            && (request.sectors - self.tags.line(self.tags.slot(set, way)).valid).is_empty()
+        {
+            self.touch(set, way, request);
+            return Lookup::Hit;
+        }
+        self.miss(set, way, request, waiter).map_or(Lookup::Blocked, Lookup::Miss)
+    }
+
+    fn miss(&mut self, set: usize, way: Option<usize>, request: &Request, waiter: W) -> Option<Miss> {
+        let open = way.and_then(|way| self.tags.line(self.tags.slot(set, way)).note.mshr());
+        if !self.mshrs.can_wait() || (open.is_none() && !self.mshrs.can_open()) {
+            return None;
+        }
+        let (slot, evicted) = self.claim(set, way, request)?;
+        let line = self.tags.line(slot);
+        let mshr = open.unwrap_or_else(|| self.mshrs.open(slot));
+        self.tags.set_line(slot, Line { note: Note::pending(mshr), ..line });
+        let missing = request.sectors - line.valid;
+        let fetch = self.mshrs.want(mshr, missing.widened_to(self.fetch_bytes) - line.valid);
+        self.mshrs.wait(mshr, missing, waiter);
+        Some(Miss { hit: request.sectors & line.valid, fetch, id: mshr.into(), evicted })
+    }
+
+    /// Takes the `sectors` that a [`Miss`] with this `id` asked for, and releases the waiters that now have all theirs.
+    #[inline]
+    pub fn fill(&mut self, id: u32, sectors: Sectors, release: impl FnMut(W)) {
+        let (slot, done) = self.mshrs.fill(id as usize, sectors, release);
+        let line = self.tags.line(slot);
+        let note = if done { Note::default() } else { line.note };
+        self.tags.set_line(slot, Line { valid: line.valid | sectors, note, ..line });
+    }
+
+    /// Notes a write that also goes on to the next level. With `allocate`, its whole sectors stay here.
+    #[inline]
+    pub fn write_through(&mut self, request: &Request, allocate: bool) -> Written {
+        let whole = request.sectors - request.partial;
+        self.write(request, allocate && !whole.is_empty(), |line| Line { valid: line.valid | whole, ..line })
+    }
+
+    /// Keeps a write until its line leaves. A sector that partial writes have filled needs no fetch.
+    #[inline]
+    pub fn write_back(&mut self, request: &Request, allocate: bool) -> Written {
+        self.write(request, allocate, |line| {
+            let dirty = line.dirty | request.sectors;
+            let valid = line.valid | (request.sectors - request.partial);
+            let Some(before) = line.note.written_bytes().filter(|_| !(request.partial - valid).is_empty()) else {
+                return Line { valid, dirty, ..line };
+            };
+            // A count of bytes for the line stands in for a mask for each sector.
+            match before + u32::from(request.partial_bytes) {
+                bytes if bytes >= (dirty - valid).bytes() => {
+                    Line { valid: valid | dirty, dirty, note: Note::default() }
+                }
+                bytes => Line { valid, dirty, note: Note::written(bytes) },
+            }
+        })
+    }
+
+    #[inline]
+    fn write(&mut self, request: &Request, allocate: bool, update: impl FnOnce(Line) -> Line) -> Written {
+        let set = self.set_of(request.address);
+        let way = self.tags.find(set, request.address);
+        let claimed = if way.is_some() || allocate { self.claim(set, way, request) } else { None };
+        let Some((slot, evicted)) = claimed else { return Written::default() };
+        let line = self.tags.line(slot);
+        self.tags.set_line(slot, update(line));
+        Written { kept: true, hit: request.sectors & line.valid, evicted }
+    }
+
+    #[inline]
+    fn set_of(&self, address: u64) -> usize {
+        self.tags.set_of((address / LINE_BYTES) as u32)
+    }
+
+    /// Uses the way that holds the request's line, or else gives it one.
+    #[inline]
+    fn claim(&mut self, set: usize, way: Option<usize>, request: &Request) -> Option<(Slot, Option<Eviction>)> {
+        if let Some(way) = way {
+            self.touch(set, way, request);
+            return Some((self.tags.slot(set, way), None));
+        }
+        self.tags.materialise();
+        let way = self.make_room(set, request)?;
+        let slot = self.tags.slot(set, way);
+        let Line { valid, dirty, .. } = self.tags.line(slot);
+        let evicted = self.tags.replace(slot, request.address);
+        self.tags.set_line(slot, Line::default());
+        Some((slot, evicted.map(|address| Eviction { address, dirty, partial: dirty - valid })))
+    }
+
+    #[inline]
+    fn touch(&mut self, index: usize, way: usize, request: &Request) {
+        match &mut self.policy {
+            None => self.tags.promote(index, way),
+            Some(policy) => self.tags.with_ranks(index, |ranks| policy.touch(Set { index, ranks }, way, request)),
+        }
+    }
+
+    /// Picks the way for a new line, and tells the policy.
+    #[inline]
+    fn make_room(&mut self, index: usize, request: &Request) -> Option<usize> {
+        let Some(policy) = &mut self.policy else {
+            let way = self.tags.least_recent(index)?;
+            self.tags.promote(index, way);
+            return Some(way);
+        };
+        let candidates = Some(self.tags.settled_ways(index)).filter(|&ways| ways != 0)?;
+        let empty = self.tags.empty_way(index);
+        Some(self.tags.with_ranks(index, |ranks| {
+            let way = empty.unwrap_or_else(|| policy.victim(Set { index, ranks }, candidates));
+            assert!(
+                way < MAX_WAYS && candidates >> way & 1 == 1,
+                "the replacement policy chose way {way}, no candidate"
+            );
+            policy.insert(Set { index, ranks }, way, request);
+            way
+        }))
+    }
+}

@@ -1,0 +1,136 @@
+//! Miss status holding registers: for each line that awaits a fill, the sectors on their way and who waits for them.
+
+use serde::{Deserialize, Serialize};
+
+use super::tags::Slot;
+use crate::memory::Sectors;
+
+const END: u32 = u32::MAX;
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Entry {
+    slot: Slot,
+    /// The ends of the list of waiters. In a free entry, `first` is the next free entry.
+    first: u32,
+    last: u32,
+    pending: Sectors,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Waiter<W> {
+    token: W,
+    next: u32,
+    needs: Sectors,
+}
+
+/// Both pools grow on demand and reuse the most recently freed place, which keeps them in the host's cache.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Mshrs<W> {
+    entries: Vec<Entry>,
+    waiters: Vec<Waiter<W>>,
+    free_entry: u32,
+    free_waiter: u32,
+    lines: u32,
+    waiting: u32,
+    max_lines: u32,
+    max_waiting: u32,
+}
+
+impl<W: Copy> Mshrs<W> {
+    pub fn new(max_lines: u32, max_waiting: u32) -> Self {
+        let (entries, waiters) = (Vec::new(), Vec::new());
+        Self { entries, waiters, free_entry: END, free_waiter: END, lines: 0, waiting: 0, max_lines, max_waiting }
+    }
+
+    /// How many lines await a fill.
+    #[inline]
+    pub fn lines(&self) -> u32 {
+        self.lines
+    }
+
+    #[inline]
+    pub fn can_open(&self) -> bool {
+        self.lines < self.max_lines
+    }
+
+    #[inline]
+    pub fn can_wait(&self) -> bool {
+        self.waiting < self.max_waiting
+    }
+
+    #[inline]
+    pub fn open(&mut self, slot: Slot) -> u16 {
+        let entry = Entry { slot, first: END, last: END, pending: Sectors::NONE };
+        self.lines += 1;
+        let index = self.free_entry;
+        match self.entries.get_mut(index as usize) {
+            Some(free) => {
+                self.free_entry = std::mem::replace(free, entry).first;
+                index as u16
+            }
+            None => {
+                self.entries.push(entry);
+                (self.entries.len() - 1) as u16
+            }
+        }
+    }
+
+    /// Notes that `sectors` are wanted, and returns those that weren't on their way yet.
+    #[inline]
+    pub fn want(&mut self, mshr: u16, sectors: Sectors) -> Sectors {
+        let entry = &mut self.entries[usize::from(mshr)];
+        let new = sectors - entry.pending;
+        entry.pending |= new;
+        new
+    }
+
+    #[inline]
+    pub fn wait(&mut self, mshr: u16, needs: Sectors, token: W) {
+        let waiter = Waiter { token, next: END, needs };
+        self.waiting += 1;
+        let mut index = self.free_waiter;
+        match self.waiters.get_mut(index as usize) {
+            Some(free) => self.free_waiter = std::mem::replace(free, waiter).next,
+            None => {
+                index = self.waiters.len() as u32;
+                self.waiters.push(waiter);
+            }
+        }
+        self.append(mshr.into(), index);
+    }
+
+    #[inline]
+    fn append(&mut self, mshr: usize, waiter: u32) {
+        let entry = &mut self.entries[mshr];
+        match self.waiters.get_mut(std::mem::replace(&mut entry.last, waiter) as usize) {
+            Some(last) => last.next = waiter,
+            None => entry.first = waiter,
+        }
+    }
+
+    /// Releases, oldest first, the waiters that `sectors` satisfy. Returns the line, and whether it awaits no more.
+    #[inline]
+    pub fn fill(&mut self, mshr: usize, sectors: Sectors, mut release: impl FnMut(W)) -> (Slot, bool) {
+        let entry = &mut self.entries[mshr];
+        entry.pending = entry.pending - sectors;
+        let (slot, done, mut index) = (entry.slot, entry.pending.is_empty(), entry.first);
+        (entry.first, entry.last) = (END, END);
+        while let Some(waiter) = self.waiters.get_mut(index as usize) {
+            waiter.needs = waiter.needs - sectors;
+            let next = std::mem::replace(&mut waiter.next, END);
+            if waiter.needs.is_empty() {
+                waiter.next = std::mem::replace(&mut self.free_waiter, index);
+                self.waiting -= 1;
+                release(waiter.token);
+            } else {
+                self.append(mshr, index);
+            }
+            index = next;
+        }
+        if done {
+            self.entries[mshr].first = std::mem::replace(&mut self.free_entry, mshr as u32);
+            self.lines -= 1;
+        }
+        (slot, done)
+    }
+}

@@ -1,0 +1,253 @@
+//! The tag array, laid out so that a set of up to 16 ways takes two cache lines of the host.
+
+use serde::{Deserialize, Serialize};
+
+use crate::memory::{LINE_BYTES, Sectors};
+
+const BLOCK_WAYS: usize = 16;
+
+/// The most ways that a set can have.
+pub(super) const MAX_WAYS: usize = 64;
+
+/// The most MSHRs that a [`Note`] can name.
+pub(super) const MAX_MSHRS: u32 = Note::VALUE as u32;
+
+/// Sixteen ways, field by field, so that a search is a few vector instructions.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[repr(C, align(128))]
+struct Block {
+    /// The line's number plus one; zero in an empty way.
+    tags: [u32; BLOCK_WAYS],
+    /// Valid sectors in the low half, dirty ones in the high half.
+    sectors: [u8; BLOCK_WAYS],
+    ranks: [u8; BLOCK_WAYS],
+    notes: [Note; BLOCK_WAYS],
+}
+
+/// A line's MSHR while it awaits a fill, and otherwise how many bytes its partly written sectors have received.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Note(u16);
+
+impl Note {
+    const PENDING: u16 = 1 << 15;
+    const VALUE: u16 = Self::PENDING - 1;
+
+    #[inline]
+    pub fn pending(mshr: u16) -> Self {
+        Self(Self::PENDING | mshr)
+    }
+
+    #[inline]
+    pub fn written(bytes: u32) -> Self {
+        Self(bytes as u16)
+    }
+
+    #[inline]
+    pub fn mshr(self) -> Option<u16> {
+        (self.0 & Self::PENDING != 0).then_some(self.0 & Self::VALUE)
+    }
+
+    #[inline]
+    pub fn written_bytes(self) -> Option<u32> {
+        (self.0 & Self::PENDING == 0).then_some(self.0.into())
+    }
+}
+
+/// One way of one set.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Slot(u32);
+
+/// What a way holds, besides its tag.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Line {
+    pub valid: Sectors,
+    pub dirty: Sectors,
+    pub note: Note,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Tags {
+    /// Empty until the first line arrives, so that an unused cache costs the host nothing.
+    blocks: Vec<Block>,
+    sets: u32,
+    ways: u32,
+    blocks_per_set: u32,
+}
+
+#[inline]
+fn tag_of(address: u64) -> u32 {
+    ((address / LINE_BYTES) as u32).wrapping_add(1)
+}
+
+impl Block {
+    /// A bit for each way that holds `tag`.
+    #[inline]
+    fn matching(&self, tag: u32) -> u32 {
+        self.tags.iter().enumerate().fold(0, |ways, (way, &held)| ways | u32::from(held == tag) << way)
+    }
+}
+
+impl Tags {
+    pub fn new(sets: u32, ways: u32) -> Self {
+        Self { blocks: Vec::new(), sets, ways, blocks_per_set: ways.div_ceil(BLOCK_WAYS as u32) }
+    }
+
+    pub fn sets(&self) -> u32 {
+        self.sets
+    }
+
+    pub fn ways(&self) -> usize {
+        self.ways as usize
+    }
+
+    /// Empties the array, and gives it `sets` sets.
+    pub fn reset(&mut self, sets: u32) {
+        self.blocks.clear();
+        self.sets = sets;
+    }
+
+    /// Fibonacci hashing spreads consecutive keys evenly, and strided ones well, over any number of sets.
+    #[inline]
+    pub fn set_of(&self, key: u32) -> usize {
+        ((u64::from(key.wrapping_mul(0x9e37_79b9)) * u64::from(self.sets)) >> 32) as usize
+    }
+
+    #[inline]
+    fn first_block(&self, set: usize) -> usize {
+        set * self.blocks_per_set as usize
+    }
+
+    #[inline]
+    fn blocks(&self, set: usize) -> &[Block] {
+        self.blocks.get(self.first_block(set)..self.first_block(set + 1)).unwrap_or(&[])
+    }
+
+    #[inline]
+    fn blocks_mut(&mut self, set: usize) -> &mut [Block] {
+        let range = self.first_block(set)..self.first_block(set + 1);
+        &mut self.blocks[range]
+    }
+
+    #[inline]
+    pub fn slot(&self, set: usize, way: usize) -> Slot {
+        Slot((self.first_block(set) * BLOCK_WAYS + way) as u32)
+    }
+
+    /// Asks the host to start loading a set.
+    #[inline]
+    pub fn warm(&self, set: usize) {
+        if let Some(block) = self.blocks.get(self.first_block(set)) {
+            warm(&block.tags);
+            warm(&block.sectors);
+        }
+    }
+
+    /// The way of `set` that holds the line at `address`.
+    #[inline]
+    pub fn find(&self, set: usize, address: u64) -> Option<usize> {
+        let tag = tag_of(address);
+        self.blocks(set).iter().enumerate().find_map(|(index, block)| {
+            let ways = block.matching(tag);
+            (ways != 0).then(|| index * BLOCK_WAYS + ways.trailing_zeros() as usize)
+        })
+    }
+
+    #[inline]
+    pub fn line(&self, slot: Slot) -> Line {
+        let (block, way) = (&self.blocks[slot.0 as usize / BLOCK_WAYS], slot.0 as usize % BLOCK_WAYS);
+        let sectors = block.sectors[way];
+        Line { valid: Sectors::from_bits(sectors), dirty: Sectors::from_bits(sectors >> 4), note: block.notes[way] }
+    }
+
+    #[inline]
+    pub fn set_line(&mut self, slot: Slot, line: Line) {
+        let (block, way) = (&mut self.blocks[slot.0 as usize / BLOCK_WAYS], slot.0 as usize % BLOCK_WAYS);
+        block.sectors[way] = line.valid.bits() | line.dirty.bits() << 4;
+        block.notes[way] = line.note;
+    }
+
+    /// Gives a way to the line at `address`, and returns the address of the line that it held.
+    #[inline]
+    pub fn replace(&mut self, slot: Slot, address: u64) -> Option<u64> {
+        let tag = &mut self.blocks[slot.0 as usize / BLOCK_WAYS].tags[slot.0 as usize % BLOCK_WAYS];
+        std::mem::replace(tag, tag_of(address)).checked_sub(1).map(|line| u64::from(line) * LINE_BYTES)
+    }
+
+    /// Makes the array real, if it isn't yet.
+    #[inline]
+    pub fn materialise(&mut self) {
+        if self.blocks.is_empty() {
+            self.blocks.resize(self.first_block(self.sets as usize), Block::default());
+        }
+    }
+
+    /// Drops every line's data. Those that await a fill keep their ways.
+    pub fn forget_data(&mut self) {
+        for block in &mut self.blocks {
+            block.sectors = [0; BLOCK_WAYS];
+        }
+    }
+
+    /// A bit for each way of `set` that awaits no fill.
+    pub fn settled_ways(&self, set: usize) -> u64 {
+        let settled = |way: &usize| self.line(self.slot(set, *way)).note.mshr().is_none();
+        (0..self.ways()).filter(settled).fold(0, |ways, way| ways | 1 << way)
+    }
+
+    /// The first way of `set` that has never held a line.
+    pub fn empty_way(&self, set: usize) -> Option<usize> {
+        self.blocks(set).iter().flat_map(|block| block.tags).take(self.ways()).position(|tag| tag == 0)
+    }
+
+    /// Makes `way` the most recently used. A rank counts up from the least recently used way; an empty way's is zero.
+    #[inline]
+    pub fn promote(&mut self, set: usize, way: usize) {
+        let top = self.ways as u8;
+        let blocks = self.blocks_mut(set);
+        let old = blocks[way / BLOCK_WAYS].ranks[way % BLOCK_WAYS];
+        if old == top {
+            return;
+        }
+        for block in blocks.iter_mut() {
+            block.ranks = block.ranks.map(|rank| rank - u8::from(rank > old));
+        }
+        blocks[way / BLOCK_WAYS].ranks[way % BLOCK_WAYS] = top;
+    }
+
+    /// The least recently used way of `set` that awaits no fill.
+    #[inline]
+    pub fn least_recent(&self, set: usize) -> Option<usize> {
+        let mut best = i16::MAX;
+        for (index, block) in self.blocks(set).iter().enumerate() {
+            let (first, ways) = ((index * BLOCK_WAYS) as i16, self.ways as i16);
+            let keys: [i16; BLOCK_WAYS] = std::array::from_fn(|lane| {
+                let way = first + lane as i16;
+                let barred = (block.notes[lane].0 & Note::PENDING != 0) | (way >= ways);
+                if barred { i16::MAX } else { i16::from(block.ranks[lane]) << 8 | way }
+            });
+            best = keys.into_iter().fold(best, i16::min);
+        }
+        (best != i16::MAX).then_some(best as usize & 0xff)
+    }
+
+    /// Lends the ranks of `set` as one slice.
+    pub fn with_ranks<T>(&mut self, set: usize, visit: impl FnOnce(&mut [u8]) -> T) -> T {
+        let ways = self.ways();
+        let mut ranks = [[0; BLOCK_WAYS]; MAX_WAYS / BLOCK_WAYS];
+        self.blocks(set).iter().zip(&mut ranks).for_each(|(block, ranks)| *ranks = block.ranks);
+        let result = visit(&mut ranks.as_flattened_mut()[..ways]);
+        self.blocks_mut(set).iter_mut().zip(ranks).for_each(|(block, ranks)| block.ranks = ranks);
+        result
+    }
+}
+
+#[inline]
+fn warm<T>(value: &T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch has no visible effect, and every x86-64 has SSE.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(std::ptr::from_ref(value).cast(), std::arch::x86_64::_MM_HINT_T0);
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = value;
+}
