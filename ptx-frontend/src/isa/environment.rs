@@ -1,0 +1,89 @@
+//! Shields the simulation from the floating-point modes of the program that hosts it.
+
+use std::marker::PhantomData;
+
+/// While it lives, this thread rounds to nearest, keeps subnormals and traps on nothing.
+///
+/// A thread inherits the modes of the one that starts it, and a program may have called `fesetround` or been linked
+/// with `-ffast-math`. So whatever executes instructions holds one of these; it costs a few nanoseconds.
+#[must_use = "the modes go back when this is dropped"]
+pub struct FloatEnvironment {
+    saved: control::Word,
+    /// The modes belong to a thread.
+    _not_send: PhantomData<*const ()>,
+}
+
+impl FloatEnvironment {
+    /// Sets the default modes.
+    #[inline]
+    pub fn enter() -> Self {
+        Self::with_modes(control::DEFAULT)
+    }
+
+    #[inline]
+    fn with_modes(modes: control::Word) -> Self {
+        let saved = control::read();
+        if saved & control::MODES != modes {
+            control::write(modes);
+        }
+        Self { saved, _not_send: PhantomData }
+    }
+}
+
+impl Drop for FloatEnvironment {
+    #[inline]
+    fn drop(&mut self) {
+        if self.saved & control::MODES != control::read() & control::MODES {
+            control::write(self.saved);
+        }
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod control {
+    use std::arch::asm;
+
+    /// MXCSR.
+    pub type Word = u32;
+    pub const DEFAULT: Word = 0x1f80;
+    /// All but the sticky exception flags.
+    pub const MODES: Word = !0x3f;
+
+    #[inline]
+    pub fn read() -> Word {
+        let mut word = 0;
+        // SAFETY: stores four bytes into `word`, and changes nothing else.
+        unsafe { asm!("stmxcsr [{}]", in(reg) &raw mut word, options(nostack, preserves_flags)) };
+        word
+    }
+
+    #[inline]
+    pub fn write(word: Word) {
+        // SAFETY: `word` has no reserved bit set. It holds the modes that Rust assumes, or those that the caller had.
+        unsafe { asm!("ldmxcsr [{}]", in(reg) &raw const word, options(nostack)) };
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+mod control {
+    use std::arch::asm;
+
+    /// FPCR.
+    pub type Word = u64;
+    pub const DEFAULT: Word = 0;
+    pub const MODES: Word = !0;
+
+    #[inline]
+    pub fn read() -> Word {
+        let word;
+        // SAFETY: reads a control register, and changes nothing.
+        unsafe { asm!("mrs {}, fpcr", out(reg) word, options(nostack, preserves_flags)) };
+        word
+    }
+
+    #[inline]
+    pub fn write(word: Word) {
+        // SAFETY: `word` holds the modes that Rust assumes, or those that the caller had.
+        unsafe { asm!("msr fpcr, {}", in(reg) word, options(nostack)) };
+    }
+}
