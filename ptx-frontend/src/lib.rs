@@ -1,3 +1,10 @@
 //! Parses, links, lowers and executes PTX.
 
+mod error;
+#[doc(hidden)]
+pub mod isa;
+pub mod link;
 pub mod machine;
+pub mod syntax;
+
+pub use error::{Error, ErrorKind, Result};

@@ -357,7 +357,9 @@ impl Form {
         use Type::{B32, Pred, S32, U32};
         let ty = self.ty;
         let mut types = match self.op {
-            Mov | Unpack(_) | Abs | Neg | Not | Cnot | Popc | Clz | Bfind | BfindShift | Brev | Testp(_) => smallvec![ty],
+            Mov | Unpack(_) | Abs | Neg | Not | Cnot | Popc | Clz | Bfind | BfindShift | Brev | Testp(_) => {
+                smallvec![ty]
+            }
             Rcp | Sqrt | Rsqrt | Sin | Cos | Lg2 | Ex2 | Tanh => smallvec![ty],
             Add | Sub | Mul | MulHi | MulWide | Mul24 | Mul24Hi | Div | Rem | Min | Max => smallvec![ty; 2],
             And | Or | Xor | Copysign | Bmsk => smallvec![ty; 2],
