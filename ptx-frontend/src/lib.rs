@@ -5,6 +5,8 @@ mod error;
 pub mod isa;
 pub mod link;
 pub mod machine;
+pub mod memory;
 pub mod syntax;
+pub mod texture;
 
 pub use error::{Error, ErrorKind, Result};
