@@ -120,3 +120,6 @@ impl Program {
         (0..self.variables.len() as u32).map(|id| (VariableId(id), self.variable(VariableId(id))))
     }
 }
+
+#[cfg(test)]
+mod tests;

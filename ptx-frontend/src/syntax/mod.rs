@@ -5,8 +5,16 @@
 
 pub mod ast;
 mod body;
+mod expression;
+mod initializer;
+mod lexer;
+pub mod limits;
+mod module;
+mod operand;
+mod parser;
 mod source;
 mod types;
+mod variable;
 
 pub use source::Source;
 pub use types::{Class, StateSpace, Type};
@@ -15,5 +23,8 @@ use crate::Result;
 
 /// Parses a module. `name` stands for it in error messages.
 pub fn parse(name: impl Into<String>, text: impl Into<String>) -> Result<ast::Module> {
-    Err(crate::Error::unsupported("no parser").at(&Source::new(name, text), 1))
+    module::parse(&std::sync::Arc::new(Source::new(name, text)))
 }
+
+#[cfg(test)]
+mod tests;
