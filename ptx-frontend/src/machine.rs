@@ -233,7 +233,7 @@ pub enum Space {
 }
 
 /// How an [`Access`] may be cached.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum CacheHint {
     /// At every level.
