@@ -1,1 +1,39 @@
 //! A GPU simulator that runs unmodified CUDA programs and says how many cycles they take.
+//!
+//! This crate is the `heddle` command. A plug-in crate gets the whole command, with its own components in it, from a
+//! library of the crate types `cdylib` and `rlib` that holds `use heddle as _;`, and this executable:
+//!
+//! ```text
+//! use my_plugin as _;
+//!
+//! fn main() -> std::process::ExitCode {
+//!     heddle::main(heddle::shared_library!(my_plugin))
+//! }
+//! ```
+
+mod commands;
+mod inject;
+mod options;
+mod output_file;
+mod process;
+mod progress;
+mod statistics;
+mod text;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+pub use heddle_carry::shared_library;
+
+/// Runs the command that this process's arguments name.
+///
+/// `library` is the shared library to load into CUDA programs, from [`shared_library!`].
+pub fn main(library: &'static [u8]) -> ExitCode {
+    match commands::CommandLine::parse().execute(inject::Library(library)) {
+        Ok(status) => status,
+        Err(error) => {
+            text::tell(format_args!("{error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}

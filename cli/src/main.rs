@@ -1,0 +1,5 @@
+//! The `heddle` command.
+
+fn main() -> std::process::ExitCode {
+    heddle::main(heddle::shared_library!(heddle))
+}
