@@ -49,6 +49,8 @@ pub struct MachineOp {
     pub flow: Flow,
     /// The line of PTX that it comes from.
     pub line: u32,
+    /// Whether it is an atomic whose lanes are combined where they share an address, and so cost as one.
+    pub merges_lanes: bool,
 }
 
 impl MachineOp {
@@ -60,7 +62,7 @@ impl MachineOp {
         reads: impl IntoIterator<Item = MachineReg>,
     ) -> Self {
         let (writes, reads) = (writes.into_iter().collect(), reads.into_iter().collect());
-        Self { mnemonic, unit, writes, reads, flow: Flow::Next, line: 0 }
+        Self { mnemonic, unit, writes, reads, flow: Flow::Next, line: 0, merges_lanes: false }
     }
 }
 

@@ -161,6 +161,8 @@ impl Inst {
 pub struct Block {
     /// The instructions.
     pub insts: Vec<Inst>,
+    /// Whether it starts a loop that must not be unrolled: `.pragma "nounroll"`.
+    pub keep_rolled: bool,
 }
 
 impl Block {
@@ -183,6 +185,13 @@ pub struct Function {
     pub blocks: Vec<Block>,
     /// The local memory of its variables, for each thread.
     pub frame_bytes: u32,
+    /// The registers for each thread that the real compiler gave the kernel, if known.
+    pub compiled_registers: Option<u32>,
+    /// The local memory for each thread that the real compiler gave the kernel, if known.
+    pub compiled_local_bytes: Option<u32>,
+    /// Whether it is a device function that saves the registers it uses, as all do that a kernel with recursion or
+    /// indirect calls can reach.
+    pub saves_registers: bool,
 }
 
 impl Function {
