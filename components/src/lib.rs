@@ -3,3 +3,6 @@
 pub mod gpu;
 
 pub mod memory;
+mod topologies;
+
+pub use topologies::TOPOLOGIES;

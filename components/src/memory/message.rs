@@ -1,14 +1,24 @@
 //! What travels through the memory system: a [`Request`] for part of one line, and its [`Reply`].
 
+use heddle_engine::{Duplex, JobId, Message};
 use serde::{Deserialize, Serialize};
 
-use super::Sectors;
+use super::{SECTOR_BYTES, Sectors};
 
 /// The size of a cache line. No request crosses one.
 pub const LINE_BYTES: u64 = 128;
 
 /// Physical addresses are below 2 to this power (256 GiB), which keeps a cache tag in 32 bits.
 pub const PHYSICAL_BITS: u32 = 38;
+
+/// A request's header: its address, and byte masks if it needs them.
+const HEADER_BYTES: u32 = SECTOR_BYTES;
+
+/// A port towards the memory: it sends requests, and receives their replies.
+pub type Downstream = Duplex<Request, Reply>;
+
+/// A port towards the SMs: it receives requests, and sends their replies.
+pub type Upstream = Duplex<Reply, Request>;
 
 /// What a request asks for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -91,6 +101,14 @@ pub struct Origin {
     pub address_space: u8,
 }
 
+impl Origin {
+    /// The job under which to count.
+    #[inline]
+    pub fn job(&self) -> JobId {
+        JobId(self.launch)
+    }
+}
+
 /// An access to some sectors of one line.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -105,7 +123,7 @@ pub struct Request {
     pub tag: u32,
     /// The component that awaits the reply, by which a network finds the way back.
     pub requester: u16,
-    /// The payload on the wire: nothing for a read, whole sectors for a write.
+    /// Its size on the wire, header included.
     pub wire_bytes: u16,
     /// What it asks for.
     pub operation: Operation,
@@ -123,12 +141,15 @@ pub struct Request {
     pub lanes: u8,
     /// The most lanes of an atomic that share one address, and so take turns.
     pub depth: u8,
+    /// Whether an atomic is a floating-point one, whose turns take longer.
+    pub floating: bool,
 }
 
 impl Request {
     #[inline]
     fn new(operation: Operation, address: u64, sectors: Sectors, origin: Origin) -> Self {
-        Self { address: address & !(LINE_BYTES - 1), origin, operation, sectors, ..Self::default() }
+        let (address, wire_bytes) = (address & !(LINE_BYTES - 1), HEADER_BYTES as u16);
+        Self { address, origin, operation, sectors, wire_bytes, ..Self::default() }
     }
 
     /// A read of `sectors` of the line that holds `address`.
@@ -140,20 +161,32 @@ impl Request {
     /// A write that covers `sectors` entirely.
     #[inline]
     pub fn write(address: u64, sectors: Sectors, origin: Origin) -> Self {
-        Self { wire_bytes: sectors.bytes() as u16, ..Self::new(Operation::Write, address, sectors, origin) }
+        // Two whole sectors or more carry their address beside them, with no header.
+        let wire_bytes = sectors.bytes().max(HEADER_BYTES + SECTOR_BYTES) as u16;
+        Self { wire_bytes, ..Self::new(Operation::Write, address, sectors, origin) }
     }
 
     /// Says that this write stores only `bytes`, in all, into the sectors `partial`.
     #[inline]
     pub fn with_partial(self, partial: Sectors, bytes: u8) -> Self {
-        Self { partial, partial_bytes: bytes, ..self }
+        let wire_bytes =
+            if partial.is_empty() { self.wire_bytes } else { (HEADER_BYTES + self.sectors.bytes()) as u16 };
+        Self { partial, partial_bytes: bytes, wire_bytes, ..self }
     }
 
     /// An atomic of `lanes` lanes, at most `depth` of them on one address, whose old values come back.
     #[inline]
     pub fn atomic(address: u64, sectors: Sectors, lanes: u8, depth: u8, origin: Origin) -> Self {
-        let wire_bytes = sectors.bytes().max(4 * u32::from(lanes)) as u16;
-        Self { lanes, depth, wire_bytes, ..Self::new(Operation::Atomic, address, sectors, origin) }
+        let request = Self { lanes, depth, ..Self::new(Operation::Atomic, address, sectors, origin) };
+        // Each turn is a packet of its own.
+        let wire_bytes = u32::from(depth) * HEADER_BYTES + request.sector_turns() * SECTOR_BYTES;
+        Self { wire_bytes: wire_bytes as u16, ..request }
+    }
+
+    /// The sectors that an atomic touches, summed over its turns.
+    #[inline]
+    pub fn sector_turns(&self) -> u32 {
+        (self.sectors.count() * u32::from(self.depth)).min(self.lanes.into())
     }
 
     /// Like [`Request::atomic`], with no reply.
@@ -168,11 +201,17 @@ impl Request {
         Self::new(Operation::Fence, address, Sectors::NONE, origin)
     }
 
+    /// A read of `sectors` on behalf of this request, such as a cache makes when it misses.
+    #[inline]
+    pub fn fetch(&self, sectors: Sectors, id: u32) -> Self {
+        Self { id, tag: self.tag, kind: self.kind, hint: self.hint, ..Self::read(self.address, sectors, self.origin) }
+    }
+
     /// The answer to this request.
     #[inline]
     pub fn reply(&self) -> Reply {
         let wire_bytes = match self.operation {
-            Operation::Atomic => self.wire_bytes,
+            Operation::Atomic => (self.sector_turns() * SECTOR_BYTES) as u16,
             _ => self.sectors.bytes() as u16,
         };
         let Self { address, origin, id, tag, requester, operation, kind, hint, sectors, .. } = *self;
@@ -194,7 +233,7 @@ pub struct Reply {
     pub tag: u32,
     /// The component that awaits it.
     pub requester: u16,
-    /// The payload on the wire.
+    /// Its size on the wire.
     pub wire_bytes: u16,
     /// What was asked for.
     pub operation: Operation,
@@ -206,4 +245,16 @@ pub struct Reply {
     pub sectors: Sectors,
 }
 
-const _: () = assert!(size_of::<Request>() <= 48 && size_of::<Reply>() <= 40);
+impl Message for Request {
+    #[inline]
+    fn wire_bytes(&self) -> u32 {
+        self.wire_bytes.into()
+    }
+}
+
+impl Message for Reply {
+    #[inline]
+    fn wire_bytes(&self) -> u32 {
+        self.wire_bytes.into()
+    }
+}

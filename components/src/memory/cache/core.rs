@@ -1,11 +1,13 @@
 //! Tags, sectors and MSHRs, with no notion of time. An SM embeds one as its L1; the cache component wraps one.
 
+use heddle_engine::{Choice, Report, Result, Slot as PolicySlot, parameters};
 use serde::{Deserialize, Serialize};
 
 use super::mshr::Mshrs;
+use super::prefetch::Prefetcher;
 use super::replacement::{Replacement, Set};
 use super::tags::{Line, MAX_MSHRS, MAX_WAYS, Note, Slot, Tags};
-use crate::memory::{LINE_BYTES, Request, Sectors};
+use crate::memory::{CacheHint, Kind, LINE_BYTES, PHYSICAL_BITS, Request, Sectors};
 
 /// The most bytes that one cache can hold.
 const MAX_BYTES: u64 = 1 << 34;
@@ -50,6 +52,17 @@ impl Geometry {
         } else {
             Ok(())
         }
+    }
+}
+
+parameters! {
+    /// The policies of a cache.
+    #[non_exhaustive]
+    pub struct Policies {
+        /// Which line leaves a set.
+        replacement: Choice<dyn Replacement> = Choice::named("Lru"),
+        /// Which lines to fetch before they are asked for.
+        prefetcher: Option<Choice<dyn Prefetcher>> = None,
     }
 }
 
@@ -102,15 +115,42 @@ pub struct Eviction {
     pub partial: Sectors,
 }
 
+impl Eviction {
+    /// The write that takes the dirty sectors to the next level, if there are any, on behalf of `cause`.
+    #[inline]
+    pub fn write_back(&self, cause: &Request) -> Option<Request> {
+        let write = Request::write(self.address, self.dirty, cause.origin).with_partial(self.partial, 0);
+        (!self.dirty.is_empty()).then_some(Request { kind: Kind::WriteBack, tag: cause.tag, ..write })
+    }
+}
+
+/// Turns the lines of a slice, which sees one chunk in so many, into consecutive keys.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Slicing {
+    chunk_shift: u32,
+    /// 2^32 over the number of slices.
+    reciprocal: u64,
+}
+
+impl Slicing {
+    #[inline]
+    fn key(self, address: u64) -> u32 {
+        let line = (address / LINE_BYTES) as u32;
+        let stripe = ((u64::from(line >> self.chunk_shift) * self.reciprocal) >> 32) as u32;
+        stripe << self.chunk_shift | line & ((1 << self.chunk_shift) - 1)
+    }
+}
+
 /// The state of a sectored cache. A `W` stands for a read that waits for a fill.
 #[derive(Serialize, Deserialize)]
 pub struct CacheCore<W> {
     tags: Tags,
     mshrs: Mshrs<W>,
     fetch_bytes: u32,
+    slicing: Slicing,
     /// Least recently used, without a call, if there is none.
-    #[serde(skip)]
-    policy: Option<Box<dyn Replacement>>,
+    policy: Option<PolicySlot<dyn Replacement>>,
+    prefetcher: Option<PolicySlot<dyn Prefetcher>>,
 }
 
 impl<W: Copy> CacheCore<W> {
@@ -121,8 +161,34 @@ impl<W: Copy> CacheCore<W> {
             tags: Tags::new((geometry.bytes / LINE_BYTES / u64::from(geometry.ways)) as u32, geometry.ways),
             mshrs: Mshrs::new(geometry.mshrs, geometry.waiters),
             fetch_bytes: geometry.fetch_bytes,
+            slicing: Slicing { chunk_shift: 0, reciprocal: 1 << 32 },
             policy: None,
+            prefetcher: None,
         })
+    }
+
+    /// An empty cache with the given policies.
+    pub fn with_policies(geometry: Geometry, policies: &Policies) -> Result<Self> {
+        let Policies { replacement, prefetcher } = policies;
+        let core = Self::new(geometry)?;
+        Ok(Self {
+            policy: (replacement.name() != "Lru").then(|| replacement.build(&geometry)).transpose()?,
+            prefetcher: prefetcher.as_ref().map(|prefetcher| prefetcher.build(&geometry)).transpose()?,
+            ..core
+        })
+    }
+
+    /// Makes this one of `slices` caches that share the addresses in chunks of `chunk_bytes`, so that its own lines
+    /// spread evenly over its sets.
+    pub(crate) fn slice(&mut self, chunk_bytes: u64, slices: u32) {
+        let reciprocal = (1_u64 << 32).div_ceil(slices.into());
+        self.slicing = Slicing { chunk_shift: (chunk_bytes / LINE_BYTES).ilog2(), reciprocal };
+    }
+
+    /// Reports the policies' own counters.
+    pub fn report(&mut self, report: &mut Report) {
+        self.policy.iter_mut().for_each(|policy| policy.report(report));
+        self.prefetcher.iter_mut().for_each(|prefetcher| prefetcher.report(report));
     }
 
     /// The capacity.
@@ -186,10 +252,10 @@ impl<W: Copy> CacheCore<W> {
             self.touch(set, way, request);
             return Lookup::Hit;
         }
-        self.miss(set, way, request, waiter).map_or(Lookup::Blocked, Lookup::Miss)
+        self.miss(set, way, request, Some(waiter)).map_or(Lookup::Blocked, Lookup::Miss)
     }
 
-    fn miss(&mut self, set: usize, way: Option<usize>, request: &Request, waiter: W) -> Option<Miss> {
+    fn miss(&mut self, set: usize, way: Option<usize>, request: &Request, waiter: Option<W>) -> Option<Miss> {
         let open = way.and_then(|way| self.tags.line(self.tags.slot(set, way)).note.mshr());
         if !self.mshrs.can_wait() || (open.is_none() && !self.mshrs.can_open()) {
             return None;
@@ -200,8 +266,34 @@ impl<W: Copy> CacheCore<W> {
         self.tags.set_line(slot, Line { note: Note::pending(mshr), ..line });
         let missing = request.sectors - line.valid;
         let fetch = self.mshrs.want(mshr, missing.widened_to(self.fetch_bytes) - line.valid);
-        self.mshrs.wait(mshr, missing, waiter);
+        if let Some(waiter) = waiter {
+            self.mshrs.wait(mshr, missing, waiter);
+        }
         Some(Miss { hit: request.sectors & line.valid, fetch, id: mshr.into(), evicted })
+    }
+
+    /// Shows the prefetcher, if there is one, a read that just `hit` or missed. Each line that it names, that is absent
+    /// and that `reachable` accepts gets a way, and `issue` gets the read to send on, whose reply is a fill like any other.
+    #[inline]
+    pub fn prefetch(
+        &mut self,
+        cause: &Request,
+        hit: bool,
+        reachable: impl Fn(u64) -> bool,
+        mut issue: impl FnMut(Request, Option<Eviction>),
+    ) {
+        let Some(prefetcher) = self.prefetcher.as_mut().filter(|_| cause.kind != Kind::Prefetch) else { return };
+        let mut addresses = smallvec::SmallVec::<[u64; 8]>::new();
+        prefetcher.observe(cause, hit, &mut |address| addresses.push(address & !(LINE_BYTES - 1)));
+        for address in addresses.into_iter().filter(|&address| address >> PHYSICAL_BITS == 0 && reachable(address)) {
+            let request = Request { address, kind: Kind::Prefetch, ..*cause };
+            let set = self.set_of(address);
+            if self.tags.find(set, address).is_none()
+                && let Some(miss) = self.miss(set, None, &request, None)
+            {
+                issue(request.fetch(miss.fetch, miss.id), miss.evicted);
+            }
+        }
     }
 
     /// Takes the `sectors` that a [`Miss`] with this `id` asked for, and releases the waiters that now have all theirs.
@@ -252,7 +344,7 @@ impl<W: Copy> CacheCore<W> {
 
     #[inline]
     fn set_of(&self, address: u64) -> usize {
-        self.tags.set_of((address / LINE_BYTES) as u32)
+        self.tags.set_of(self.slicing.key(address))
     }
 
     /// Uses the way that holds the request's line, or else gives it one.
@@ -284,11 +376,14 @@ impl<W: Copy> CacheCore<W> {
     fn make_room(&mut self, index: usize, request: &Request) -> Option<usize> {
         let Some(policy) = &mut self.policy else {
             let way = self.tags.least_recent(index)?;
-            self.tags.promote(index, way);
+            // A line that is to leave first keeps its victim's low rank.
+            if request.hint != CacheHint::EvictFirst || self.tags.is_empty(index, way) {
+                self.tags.promote(index, way);
+            }
             return Some(way);
         };
         let candidates = Some(self.tags.settled_ways(index)).filter(|&ways| ways != 0)?;
-        let empty = self.tags.empty_way(index);
+        let empty = (0..self.tags.ways()).find(|&way| self.tags.is_empty(index, way));
         Some(self.tags.with_ranks(index, |ranks| {
             let way = empty.unwrap_or_else(|| policy.victim(Set { index, ranks }, candidates));
             assert!(

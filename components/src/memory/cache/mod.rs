@@ -1,9 +1,16 @@
 //! A sectored cache that serves at any level.
 
+mod component;
 mod core;
+mod faces;
 mod mshr;
+mod parameters;
+mod pipeline;
+mod prefetch;
 mod replacement;
 mod tags;
 
-pub use self::core::{CacheCore, Eviction, Geometry, Lookup, Miss, Written};
+pub use self::core::{CacheCore, Eviction, Geometry, Lookup, Miss, Policies, Written};
+pub(super) use parameters::write_back_bytes;
+pub use prefetch::Prefetcher;
 pub use replacement::{Replacement, Set};

@@ -194,9 +194,10 @@ impl Tags {
         (0..self.ways()).filter(settled).fold(0, |ways, way| ways | 1 << way)
     }
 
-    /// The first way of `set` that has never held a line.
-    pub fn empty_way(&self, set: usize) -> Option<usize> {
-        self.blocks(set).iter().flat_map(|block| block.tags).take(self.ways()).position(|tag| tag == 0)
+    /// Whether a way has never held a line.
+    #[inline]
+    pub fn is_empty(&self, set: usize, way: usize) -> bool {
+        self.blocks(set)[way / BLOCK_WAYS].tags[way % BLOCK_WAYS] == 0
     }
 
     /// Makes `way` the most recently used. A rank counts up from the least recently used way; an empty way's is zero.
