@@ -3,6 +3,7 @@
 pub mod gpu;
 
 pub mod memory;
+mod network;
 mod topologies;
 
 pub use topologies::TOPOLOGIES;

@@ -14,6 +14,7 @@ mod random;
 mod routes;
 mod sectors;
 mod summary;
+mod traffic;
 pub mod translation;
 
 pub use address_map::AddressMap;

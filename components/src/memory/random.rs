@@ -18,6 +18,11 @@ impl Generator {
         mixed ^ mixed >> 31
     }
 
+    /// A number from 0 to just under 1.
+    pub fn fraction(&mut self) -> f64 {
+        (self.bits() >> 11) as f64 / (1_u64 << 53) as f64
+    }
+
     /// A number from 0 to just under `bound`.
     pub fn below(&mut self, bound: u64) -> u64 {
         ((u128::from(self.bits()) * u128::from(bound)) >> 64) as u64

@@ -11,6 +11,7 @@ mod replacement;
 mod tags;
 
 pub use self::core::{CacheCore, Eviction, Geometry, Lookup, Miss, Policies, Written};
+pub(crate) use parameters::is_cache;
 pub(super) use parameters::write_back_bytes;
 pub use prefetch::Prefetcher;
 pub use replacement::{Replacement, Set};

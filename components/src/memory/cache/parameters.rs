@@ -58,6 +58,11 @@ impl CacheParameters {
     }
 }
 
+/// Whether `node` is a cache component.
+pub(crate) fn is_cache(node: &Node) -> bool {
+    node.parameters::<CacheParameters>().is_some()
+}
+
 /// The capacity of `node`, if it is a write-back cache.
 pub(in crate::memory) fn write_back_bytes(node: &Node) -> Option<u64> {
     node.parameters::<CacheParameters>().filter(|cache| cache.write == WritePolicy::Back).map(|cache| cache.size)
