@@ -87,3 +87,31 @@ mod control {
         unsafe { asm!("msr fpcr, {}", in(reg) word, options(nostack)) };
     }
 }
+
+#[cfg(all(test, target_arch = "x86_64"))]
+mod tests {
+    use super::*;
+    use crate::isa::{Form, Op, Operation, Registers, Row, SimdLevel, Slot};
+    use crate::syntax::Type;
+
+    /// Rounds up, and takes subnormals for zeros.
+    const HOSTILE: control::Word = control::DEFAULT | 0x4000 | 0x8040;
+
+    #[test]
+    fn the_hosts_modes_change_no_result_and_are_put_back() {
+        let add = Form::new(Op::Add, Type::F32);
+        let one = 1f32.to_bits();
+        let _host = FloatEnvironment::with_modes(HOSTILE);
+        for (a, b, sum) in [(one, 0x3000_0000, one), (1, 2, 3)] {
+            assert_eq!(add.evaluate(&[a.into(), b.into()]).unwrap()[0], sum.into());
+            for level in SimdLevel::available() {
+                let _environment = FloatEnvironment::enter();
+                let mut rows = [Row::splat(a), Row::splat(b)];
+                let operation = Operation::at_level(level, add, &[Slot::row(0)], &[Slot::row(0), Slot::row(1)]);
+                operation.execute(&mut Registers { rows: &mut rows, predicates: &mut [], pool: &[] }, u32::MAX);
+                assert_eq!(rows[0], Row::splat(sum));
+            }
+        }
+        assert_eq!(control::read() & control::MODES, HOSTILE);
+    }
+}

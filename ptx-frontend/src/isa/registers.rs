@@ -25,6 +25,20 @@ impl Row {
         Self([word; LANES])
     }
 
+    /// Whether `mask` has `lane`, in a way that vectorises on every host.
+    #[inline(always)]
+    pub fn holds(mask: u32, lane: usize) -> bool {
+        const BITS: [u32; LANES] = {
+            let (mut bits, mut lane) = ([0; LANES], 0);
+            while lane < LANES {
+                bits[lane] = 1 << lane;
+                lane += 1;
+            }
+            bits
+        };
+        mask & BITS[lane] != 0
+    }
+
     /// Takes the words of `new` in the lanes of `mask`.
     #[inline(always)]
     pub fn merge(&mut self, new: &Row, mask: u32) {
@@ -32,7 +46,7 @@ impl Row {
             *self = *new;
         } else {
             for lane in 0..LANES {
-                let keep = u32::from(mask & (1 << lane) == 0).wrapping_neg();
+                let keep = u32::from(!Self::holds(mask, lane)).wrapping_neg();
                 self.0[lane] = (self.0[lane] & keep) | (new.0[lane] & !keep);
             }
         }
