@@ -13,6 +13,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub(crate) struct Source {
     pub name: String,
     pub text: String,
+    /// How many `extends` lie between it and the file that the user named. A shallower source overrides a deeper.
+    pub depth: usize,
 }
 
 /// A place in a source.

@@ -69,21 +69,27 @@ mod error;
 mod graph;
 mod policy;
 mod port;
+mod run;
 mod services;
 mod statistics;
+mod test_bench;
 mod time;
+mod topology;
 
 pub use component::{Build, Catalog, Component, ComponentType, SectionType};
 pub use config::{Choices, Parameter, ParameterInfo, Reader, Value};
 pub use context::Context;
 pub use error::{Error, Result};
-pub use graph::{Channel, Connection, Graph, Link, Node, NodeId};
+pub use graph::{Array, Channel, Connection, Graph, Link, Node, NodeId};
 pub use policy::{AnyPolicy, Choice, Policy, PolicyType, Slot, SlotKind};
 pub use port::{Duplex, Input, MAX_MESSAGE_SIZE, Message, MessageType, Output, Peer, Port, PortInfo, Ports};
+pub use run::{Epoch, EpochHook, HostStatistics, LinkStatistics, Outcome, Simulation, Threads, WorkerStatistics};
 pub use services::{Service, Services};
 pub use statistics::{Breakdown, Counter, CounterInfo, Counters, Group, Histogram, JobId, Metric, Peak, PerJob};
 pub use statistics::{Report, Statistics};
+pub use test_bench::{TestBench, TestBenchSetup};
 pub use time::{Clock, Cycle, NEVER, Time};
+pub use topology::Topology;
 
 #[doc(hidden)]
 pub use {inventory, policy::PolicyMaker, port::PortBinder, serde};

@@ -8,7 +8,7 @@ mod value;
 
 pub use parameter::{Choices, Parameter, ParameterInfo, Reader};
 pub(crate) use quantity::{Dimension, Quantity};
-pub(crate) use syntax::parse;
+pub(crate) use syntax::{MAX_BYTES, parse, parse_assignment};
 pub use value::Value;
 pub(crate) use value::{Field, Kind, Scope};
 

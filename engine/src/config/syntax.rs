@@ -9,16 +9,26 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
-const MAX_BYTES: usize = 1 << 20;
+pub(crate) const MAX_BYTES: usize = 1 << 20;
 const MAX_NESTING: usize = 32;
 
-/// Parses `text`, which errors call `name`.
-pub(crate) fn parse(name: &str, text: &str) -> Result<Value> {
+/// Parses `text`, which errors call `name`, and which is `depth` files below the one that the user named.
+pub(crate) fn parse(name: &str, text: &str, depth: usize) -> Result<Value> {
     ensure!(text.len() <= MAX_BYTES, "{name} is larger than the limit of {} MiB", MAX_BYTES >> 20);
     let text = text.strip_prefix('\u{feff}').unwrap_or(text).replace("\r\n", "\n");
-    let source = Arc::new(Source { name: name.to_owned(), text });
-    let raw: &RawValue = read(&source, &source.text)?;
-    convert(&source, raw)
+    let source = Arc::new(Source { name: name.to_owned(), text, depth });
+    convert(&source, read(&source, &source.text)?)
+}
+
+/// Parses `PATH=VALUE`. A value that isn't RON is an expression or text, which needs no quotes here.
+pub(crate) fn parse_assignment(assignment: &str) -> Result<Field> {
+    let source = Arc::new(Source { name: "--set".to_owned(), text: assignment.to_owned(), depth: 0 });
+    let Some((path, text)) = source.text.split_once('=').map(|(path, text)| (path.trim(), text.trim())) else {
+        return Err(origin_of(&source, &source.text).error("expected PATH=VALUE"));
+    };
+    let unquoted = Value { kind: Kind::Text(text.to_owned()), origin: origin_of(&source, text) };
+    let value = read(&source, text).and_then(|raw| convert(&source, raw)).unwrap_or(unquoted);
+    Ok(Field { name: path.to_owned(), origin: origin_of(&source, path), value })
 }
 
 /// The place of `slice`, which is part of the source's text.
@@ -149,7 +159,7 @@ mod tests {
     #[test]
     fn names_and_places_survive() {
         let text = "\u{feff}// title\r\n(a: Cache(ways: 0x10, /* b */ b: [0.1, (true, Lru)],), c: {\"d\": Some(\"é\")}, e: ())";
-        let value = parse("test", text).unwrap();
+        let value = parse("test", text, 0).unwrap();
         assert_eq!(value.to_string(), r#"(a: Cache(ways: 16, b: [0.1, [true, "Lru"]]), c: (d: "é"), e: ())"#);
         let error = value.field("a").unwrap().only_fields("field", &["way", "b"]).unwrap_err().to_string();
         assert!(error.contains("did you mean `way`?") && error.contains("test:2:11"), "{error}");
@@ -157,7 +167,7 @@ mod tests {
 
     #[test]
     fn broken_text_is_refused_with_its_line() {
-        let error = |text: &str| parse("test", text).unwrap_err().to_string();
+        let error = |text: &str| parse("test", text, 0).unwrap_err().to_string();
         assert!(error("(a: 1,\n b: 2\n c: 3)").contains("test:3:"));
         assert!(error("(a: 1,\n a: 2)").contains("`a` is given twice"));
         assert!(error(&"[".repeat(10_000)).contains("nest"));

@@ -83,6 +83,21 @@ impl Value {
         }
     }
 
+    /// The fields of the field called `name`, which may be left out.
+    pub(crate) fn fields_of(&self, name: &str) -> Result<&[Field]> {
+        self.field(name).map_or(Ok(&[]), Value::fields)
+    }
+
+    /// Whether `word` occurs in any of its names or expressions.
+    pub(crate) fn mentions(&self, word: &str) -> bool {
+        match &self.kind {
+            Kind::Bool(_) | Kind::Number(_) => false,
+            Kind::Text(text) => text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|other| other == word),
+            Kind::List(items) => items.iter().any(|item| item.mentions(word)),
+            Kind::Record(_, fields) => fields.iter().any(|field| field.value.mentions(word)),
+        }
+    }
+
     /// A value that stands at the same place.
     pub(crate) fn with(&self, kind: Kind) -> Value {
         Value { kind, origin: self.origin.clone() }

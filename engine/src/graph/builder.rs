@@ -26,7 +26,7 @@ pub(crate) struct NodeSpec {
 
 #[derive(Default)]
 pub(crate) struct GraphBuilder {
-    pub nodes: Vec<Node>,
+    nodes: Vec<Node>,
     links: Vec<Link>,
     connections: usize,
     array_sizes: FxHashMap<Arc<str>, usize>,
@@ -41,6 +41,10 @@ impl GraphBuilder {
         self.nodes.push(Node { id, ordinal: *size, island: 0, connections: vec![Vec::new(); spec.ports.len()], spec });
         *size += 1;
         Ok(id)
+    }
+
+    pub fn ports(&self, node: NodeId) -> &[PortInfo] {
+        &self.nodes[node.index()].spec.ports
     }
 
     /// Starts a link, to which the following connections belong.

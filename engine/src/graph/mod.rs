@@ -2,11 +2,12 @@
 
 mod builder;
 mod islands;
+mod settings;
 
-pub(crate) use builder::{GraphBuilder, NodeSpec};
+pub(crate) use builder::{GraphBuilder, MAX_COMPONENTS, NodeSpec};
+pub use settings::Array;
 
 use crate::component::AnyParameters;
-use crate::error::Origin;
 use crate::{Clock, Component, ComponentType, Error, ParameterInfo, Peer, PortInfo, Time};
 use serde::{Deserialize, Serialize};
 use std::any::{Any, TypeId};
@@ -118,6 +119,11 @@ pub struct Connection {
 }
 
 impl Connection {
+    /// The numbers of the channels to and from the far end: the link's position twice, plus one for backward.
+    pub(crate) fn channels(&self) -> [u32; 2] {
+        [2 * self.link + u32::from(!self.forward), 2 * self.link + u32::from(self.forward)]
+    }
+
     /// The number by which the far end knows the near one.
     pub fn remote_peer(&self) -> Peer {
         self.peer.into()
@@ -148,7 +154,6 @@ pub struct Link {
     pub forward: Channel,
     /// The direction back, which only duplex ports use.
     pub backward: Channel,
-    pub(crate) origin: Option<Origin>,
 }
 
 /// The machine that a topology describes, checked.
@@ -199,6 +204,11 @@ impl Graph {
     /// The port at the far end of `connection`.
     pub fn remote_port(&self, connection: &Connection) -> &PortInfo {
         &self.node(connection.node).spec.ports[usize::from(connection.port)]
+    }
+
+    /// Every link. One that is declared in a group appears once for each instance of the group, under one name.
+    pub fn links(&self) -> &[Link] {
+        &self.links
     }
 
     /// The link that made `connection`.

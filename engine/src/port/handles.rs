@@ -46,6 +46,14 @@ impl<M: Message> Input<M> {
         context.ports.inputs[usize::from(self.index)].ready()
     }
 
+    /// The messages in the queue, including those yet to arrive, for prefetching the host's memory. A model must not
+    /// depend on them.
+    #[inline]
+    #[doc(hidden)]
+    pub fn upcoming<'a>(self, context: &'a Context) -> impl Iterator<Item = &'a M> {
+        context.ports.inputs[usize::from(self.index)].messages()
+    }
+
     /// How many outputs are wired to this input.
     #[inline]
     pub fn peers(self, context: &Context) -> usize {

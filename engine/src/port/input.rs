@@ -1,8 +1,8 @@
 //! The queue behind an input.
 
 use super::wiring::FRACTION_BITS;
-use super::{Credit, Envelope, Message, Outbox, Wiring};
-use crate::{Clock, Cycle, NEVER};
+use super::{Credit, Envelope, Message, MessageType, Outbox, Wiring};
+use crate::{Clock, Cycle, NEVER, Result};
 use std::any::TypeId;
 
 #[repr(C)]
@@ -18,14 +18,12 @@ pub(crate) struct InputState {
     queue: Vec<Envelope>,
     /// The type of every payload in the queue: links only join ports of one type.
     message: TypeId,
-    /// Cycles that messages have spent in the queue after they arrived.
-    pub queued_cycles: u64,
     pub wiring: Wiring,
 }
 
 impl InputState {
     pub fn new(message: TypeId, wiring: Wiring) -> InputState {
-        InputState { ready: NEVER, retry: 0, free: 0, head: 0, queue: Vec::new(), message, queued_cycles: 0, wiring }
+        InputState { ready: NEVER, retry: 0, free: 0, head: 0, queue: Vec::new(), message, wiring }
     }
 
     #[inline]
@@ -79,14 +77,28 @@ impl InputState {
         Some((envelope.peer, unsafe { envelope.payload.get() }))
     }
 
+    #[inline]
+    pub fn messages<M: Message>(&self) -> impl Iterator<Item = &M> {
+        assert!(self.message == TypeId::of::<M>(), "this input belongs to another component");
+        // SAFETY: as in `peek`.
+        self.waiting().iter().map(|envelope| unsafe { envelope.payload.get() })
+    }
+
+    /// Serialises the payload of each waiting message.
+    pub fn save_payloads(&self, message: MessageType) -> Result<Vec<Vec<u8>>> {
+        assert!(self.message == message.id, "this input has another type");
+        // SAFETY: as in `peek`.
+        self.waiting().iter().map(|envelope| unsafe { (message.save)(&envelope.payload) }).collect()
+    }
+
     /// Removes the first message, which must be ready, and returns its credit.
     #[inline]
     pub fn pop(&mut self, now: Cycle, clock: Clock, outbox: &mut Outbox) {
         let Envelope { arrival, peer, bytes, .. } = self.queue[self.head];
-        let run = self.wiring.run(peer);
-        self.free = self.free.max(now << FRACTION_BITS) + u64::from(bytes) * u64::from(run.byte_time);
+        let run = self.wiring.run_mut(peer);
+        self.free = self.free.max(now << FRACTION_BITS) + run.carry(bytes);
         self.retry = now + 1;
-        self.queued_cycles += now - arrival;
+        run.traffic.queued_cycles += now - arrival;
         if run.credits != 0 {
             let (to, peer) = run.far_end(peer);
             let (time, arrival) = run.arrival(clock.time_of(now));

@@ -59,15 +59,16 @@ impl Mail {
     }
 }
 
-/// Where a component is: which worker has it, and at which position among that worker's components and islands.
+/// Where a component is: its island, its position there, and the worker that has the island.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Place {
     pub worker: u32,
-    pub node: u32,
     pub island: u32,
+    pub member: u32,
 }
 
 /// What one worker's components have sent during a window.
+#[derive(Default)]
 pub(crate) struct Outbox {
     /// Mail for each worker, then mail within the running island.
     pub bags: Vec<Mail>,

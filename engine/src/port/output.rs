@@ -2,27 +2,12 @@
 
 use super::wiring::FRACTION_BITS;
 use super::{Credit, Envelope, Message, Outbox, Payload, Wiring};
-use crate::{Clock, Cycle, NEVER, Time};
+use crate::{Clock, Cycle, NEVER};
 use serde::{Deserialize, Serialize};
 use std::any::TypeId;
 
 /// Set in a peer's count of used credits while the component waits for one.
 const WANTED: u16 = 1 << 15;
-
-/// What an output has sent.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(crate) struct Traffic {
-    pub messages: u64,
-    pub bytes: u64,
-    /// In fractions of a cycle.
-    busy: u64,
-}
-
-impl Traffic {
-    pub fn busy_time(&self, clock: Clock) -> Time {
-        clock.time_of(self.busy >> FRACTION_BITS)
-    }
-}
 
 /// Credits come back lazily: those on their way are only looked at when a peer seems to have none left.
 #[derive(Clone, Serialize, Deserialize)]
@@ -67,7 +52,6 @@ impl Flow {
 pub(crate) struct OutputState {
     pub flow: Flow,
     message: TypeId,
-    pub traffic: Traffic,
     pub wiring: Wiring,
 }
 
@@ -75,7 +59,7 @@ impl OutputState {
     pub const MAX_CREDITS: u16 = WANTED - 1;
 
     pub fn new(message: TypeId, wiring: Wiring) -> OutputState {
-        OutputState { flow: Flow::new(wiring.peers()), message, traffic: Traffic::default(), wiring }
+        OutputState { flow: Flow::new(wiring.peers()), message, wiring }
     }
 
     #[inline]
@@ -129,15 +113,12 @@ impl OutputState {
         outbox: &mut Outbox,
     ) -> Cycle {
         assert!(self.message == TypeId::of::<M>(), "this output belongs to another component");
-        let run = self.wiring.run(peer as u16);
+        let run = self.wiring.run_mut(peer as u16);
         let bytes = u16::try_from(message.wire_bytes()).unwrap_or(u16::MAX);
-        let duration = u64::from(bytes) * u64::from(run.byte_time);
+        let duration = run.carry(bytes);
         let start = self.flow.free.max(earliest << FRACTION_BITS);
         self.flow.free = start + duration;
         self.flow.used[peer] += u16::from(run.credits != 0);
-        self.traffic.messages += 1;
-        self.traffic.bytes += u64::from(bytes);
-        self.traffic.busy += duration;
         let (to, peer) = run.far_end(peer as u16);
         let (time, arrival) = run.arrival(clock.time_of(start >> FRACTION_BITS));
         let envelope = Envelope { arrival, to, peer, bytes, payload: Payload::new(message) };
@@ -176,6 +157,15 @@ impl OutputState {
     /// The peers that the component waits for room at.
     pub fn wanted_peers(&self) -> impl Iterator<Item = usize> {
         self.flow.used.iter().enumerate().filter(|(_, used)| *used & WANTED != 0).map(|(peer, _)| peer)
+    }
+
+    /// Takes the state from a checkpoint, if that has as many peers.
+    pub fn restore(&mut self, flow: Flow) -> bool {
+        let fits = flow.used.len() == self.flow.used.len();
+        if fits {
+            self.flow = flow;
+        }
+        fits
     }
 
     /// Frees the wire and takes back every credit.

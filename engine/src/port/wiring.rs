@@ -2,13 +2,23 @@
 
 use super::Address;
 use crate::{Clock, Cycle, Time};
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 /// Ports count busy time in fractions of a cycle, so that a width need not divide a message's size.
 pub(super) const FRACTION_BITS: u32 = 16;
 
-/// Consecutive peers that lie evenly spaced behind the same kind of link.
-#[derive(Clone, Copy, PartialEq)]
+/// What has passed through a port to or from the peers of one run.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Traffic {
+    pub messages: u64,
+    pub bytes: u64,
+    /// Cycles that messages spent in an input's queue after they arrived.
+    pub queued_cycles: u64,
+}
+
+/// Consecutive peers that lie evenly spaced behind the same link.
+#[derive(Clone, Copy)]
 pub(crate) struct Run {
     pub first_peer: u16,
     pub count: u16,
@@ -25,12 +35,28 @@ pub(crate) struct Run {
     /// Of messages from an output, and of credits from an input.
     pub latency: Time,
     pub remote_clock: Clock,
+    /// The link's position in the graph, twice, plus one for its backward direction.
+    pub channel: u32,
+    pub traffic: Traffic,
 }
 
 impl Run {
     /// The fractions of a cycle of `clock` that a byte takes at a bandwidth.
     pub fn byte_time(clock: Clock, bytes_per_second: Option<f64>) -> u32 {
         bytes_per_second.map_or(0, |rate| (clock.hertz() / rate * f64::from(1 << FRACTION_BITS)).round() as u32)
+    }
+
+    /// Counts a message, and returns the fractions of a cycle that it occupies the port.
+    #[inline]
+    pub fn carry(&mut self, bytes: u16) -> u64 {
+        self.traffic.messages += 1;
+        self.traffic.bytes += u64::from(bytes);
+        u64::from(bytes) * u64::from(self.byte_time)
+    }
+
+    /// The cycles that its traffic has occupied the port.
+    pub fn busy_cycles(&self) -> Cycle {
+        ((u128::from(self.traffic.bytes) * u128::from(self.byte_time)) >> FRACTION_BITS) as u64
     }
 
     /// The address of `peer`, and what it calls this port.
@@ -55,7 +81,7 @@ impl Run {
             grown.address_step = next.address.0.wrapping_sub(self.address.0);
             grown.remote_peer_step = next.remote_peer.wrapping_sub(self.remote_peer);
         }
-        let link = |run: &Run| (run.credits, run.within_island, run.byte_time, run.latency, run.remote_clock);
+        let link = |run: &Run| (run.channel, run.within_island, run.remote_clock);
         let continues = link(self) == link(next) && grown.far_end(next.first_peer) == (next.address, next.remote_peer);
         if continues {
             *self = Run { count: self.count + 1, ..grown };
@@ -65,7 +91,7 @@ impl Run {
 }
 
 #[derive(Default)]
-pub(crate) struct Wiring(SmallVec<[Run; 1]>);
+pub(crate) struct Wiring(pub SmallVec<[Run; 1]>);
 
 impl Wiring {
     /// Adds the next peer, given as a run of one.
@@ -78,6 +104,14 @@ impl Wiring {
     #[inline]
     pub fn peers(&self) -> usize {
         self.0.last().map_or(0, |run| usize::from(run.first_peer) + usize::from(run.count))
+    }
+
+    #[inline]
+    pub fn run_mut(&mut self, peer: u16) -> &mut Run {
+        match &mut self.0[..] {
+            [only] => only,
+            runs => &mut runs[runs.partition_point(|run| run.first_peer <= peer) - 1],
+        }
     }
 
     /// The run of `peer`, which must exist.

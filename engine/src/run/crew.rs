@@ -1,0 +1,116 @@
+//! All the workers, while none of them runs.
+
+use super::cell::Cell;
+use super::island::Island;
+use super::worker::{Summary, Worker};
+use crate::port::Place;
+use crate::{Component, NodeId, Time};
+use std::any::Any;
+use std::sync::Arc;
+
+#[derive(Default)]
+pub(super) struct Crew {
+    #[expect(clippy::vec_box, reason = "workers move between threads by pointer")]
+    pub workers: Vec<Box<Worker>>,
+    /// The workers that have islands come first: one, or all of them.
+    pub active: usize,
+    /// The worker of each island.
+    pub owners: Vec<u32>,
+    places: Arc<[Place]>,
+    /// Nothing happens before this.
+    pub next_event: Time,
+}
+
+impl Crew {
+    /// Gives every island to the first of `workers`.
+    pub fn new(islands: Vec<Island>, workers: usize) -> Crew {
+        let mut places = vec![Place::default(); islands.iter().map(|island| island.cells.len()).sum()];
+        let owners = vec![0; islands.len()];
+        let mut workers: Vec<_> = (0..workers).map(|_| Box::new(Worker::new(islands.len(), workers))).collect();
+        for island in islands {
+            for (cell, member) in island.cells.iter().zip(0..) {
+                places[cell.id.index()] = Place { worker: 0, island: island.id, member };
+            }
+            workers[0].adopt(Box::new(island));
+        }
+        let mut crew =
+            Crew { workers, active: 1, owners: owners.clone(), places: places.into(), next_event: Time::ZERO };
+        crew.assign(owners, 1);
+        crew
+    }
+
+    /// Moves the islands to their new `owners`. No mail may be under way.
+    pub fn assign(&mut self, owners: Vec<u32>, active: usize) {
+        for (island, (&old, &new)) in self.owners.iter().zip(&owners).enumerate().filter(|(_, (old, new))| old != new) {
+            let island = self.workers[old as usize].release(island);
+            self.workers[new as usize].adopt(island);
+        }
+        self.places =
+            self.places.iter().map(|place| Place { worker: owners[place.island as usize], ..*place }).collect();
+        self.workers.iter_mut().for_each(|worker| worker.outbox.places = self.places.clone());
+        (self.owners, self.active) = (owners, active);
+    }
+
+    /// Sums up a window, and sends borrowed islands home. Also says whether a component asked to stop.
+    pub fn gather(&mut self) -> (Summary, bool) {
+        let (mut total, mut stop) = (Summary::default(), false);
+        for index in 0..self.active {
+            while let Some(island) = self.workers[index].borrowed.pop() {
+                self.workers[self.owners[island.id as usize] as usize].adopt(island);
+            }
+            let summary = std::mem::take(&mut self.workers[index].summary);
+            stop |= std::mem::take(&mut self.workers[index].signals.stop);
+            total.next_event = total.next_event.min(summary.next_event);
+            total.ran |= summary.ran;
+            total.sample.add(summary.sample);
+            summary.failure.into_iter().for_each(|failure| total.fail(failure));
+        }
+        self.next_event = total.next_event;
+        (total, stop)
+    }
+
+    pub fn island_mut(&mut self, island: usize) -> &mut Island {
+        self.workers[self.owners[island] as usize].islands[island].as_mut().expect("the island is with its worker")
+    }
+
+    pub fn cell(&self, node: NodeId) -> &Cell {
+        let Place { worker, island, member } = self.places[node.index()];
+        let island = self.workers[worker as usize].islands[island as usize].as_ref();
+        &island.expect("the island is with its worker").cells[member as usize]
+    }
+
+    pub fn cell_mut(&mut self, node: NodeId) -> &mut Cell {
+        let Place { island, member, .. } = self.places[node.index()];
+        &mut self.island_mut(island as usize).cells[member as usize]
+    }
+
+    pub fn component<C: Component>(&self, node: NodeId) -> Option<&C> {
+        (&*self.cell(node).component as &dyn Any).downcast_ref()
+    }
+
+    /// The component, which is woken at `now` to act on the change.
+    pub fn component_mut<C: Component>(&mut self, node: NodeId, now: Time) -> Option<&mut C> {
+        self.component::<C>(node)?;
+        self.wake(node, now);
+        (&mut *self.cell_mut(node).component as &mut dyn Any).downcast_mut()
+    }
+
+    /// Wakes a component at its first cycle from `now`.
+    pub fn wake(&mut self, node: NodeId, now: Time) {
+        let place = self.places[node.index()];
+        let clock = self.cell(node).ports.clock;
+        let cycle = clock.cycle_from(now);
+        self.workers[place.worker as usize].wake(place, |island| island.wake(place.member, cycle));
+        self.next_event = self.next_event.min(clock.time_of(cycle));
+    }
+
+    /// Takes note that the components' next wake-ups were set from outside.
+    pub fn reschedule(&mut self, next_event: Time) {
+        for (id, &owner) in self.owners.iter().enumerate() {
+            let mut island = self.workers[owner as usize].release(id);
+            island.reschedule();
+            self.workers[owner as usize].adopt(island);
+        }
+        self.next_event = next_event;
+    }
+}

@@ -1,0 +1,171 @@
+//! The threads that share a run. They live as long as the simulation, and sleep at the barrier between runs.
+
+use super::barrier::Barrier;
+use super::conductor::{Conductor, Step};
+use super::crew::Crew;
+use super::island::Island;
+use super::panics;
+use super::worker::{Window, Worker};
+use crate::port::Mail;
+use crate::{EpochHook, Error, Result};
+use crossbeam::atomic::AtomicCell;
+use crossbeam::deque::{self, Steal, Stealer};
+use crossbeam::utils::CachePadded;
+use parking_lot::{Mutex, RwLock};
+use std::sync::{Arc, mpsc};
+use std::thread::JoinHandle;
+use std::time::Instant;
+
+const STACK_BYTES: usize = 8 << 20;
+
+/// A thread's islands that have yet to run in this window. It takes from one end, and idle threads from the other.
+type Queue = deque::Worker<Box<Island>>;
+
+pub(super) struct Pool {
+    shared: Arc<Shared>,
+    queue: Queue,
+    helpers: Vec<JoinHandle<()>>,
+}
+
+struct Shared {
+    barrier: Barrier,
+    /// Here while the threads run. With none, they end.
+    conductor: Mutex<Option<Box<Conductor>>>,
+    /// The next step and the number of the last window, or `None` to end the threads.
+    order: RwLock<Option<(Step, u64)>>,
+    hook: RwLock<Option<Arc<dyn EpochHook>>>,
+    hook_failure: Mutex<Option<Error>>,
+    /// Each thread's worker, on its way to or from the conductor.
+    desks: Vec<CachePadded<AtomicCell<Option<Box<Worker>>>>>,
+    /// By the parity of the window, then receiver, then sender: one window's mail is posted while the last one's is
+    /// still being collected.
+    mailboxes: Vec<CachePadded<Mutex<Mail>>>,
+    stealers: Vec<Stealer<Box<Island>>>,
+}
+
+impl Pool {
+    /// Starts `threads - 1` helpers.
+    pub fn new(threads: usize) -> Result<Pool> {
+        let mut queues: Vec<Queue> = (0..threads).map(|_| Queue::new_lifo()).collect();
+        let shared = Arc::new(Shared {
+            barrier: Barrier::new(threads),
+            conductor: Mutex::new(None),
+            order: RwLock::new(None),
+            hook: RwLock::new(None),
+            hook_failure: Mutex::new(None),
+            desks: (0..threads).map(|_| CachePadded::default()).collect(),
+            mailboxes: (0..2 * threads * threads).map(|_| CachePadded::default()).collect(),
+            stealers: queues.iter().map(Queue::stealer).collect(),
+        });
+        // A helper only goes to the barrier once all have started, so that a failure strands none there.
+        let (mut helpers, mut starters) = (Vec::new(), Vec::new());
+        for (index, queue) in (1..).zip(queues.split_off(1)) {
+            let (starter, start) = mpsc::channel::<Arc<Shared>>();
+            let work = move || start.into_iter().for_each(|shared| while shared.take_part(index, &queue).is_some() {});
+            let helper =
+                std::thread::Builder::new().name(format!("heddle-{index}")).stack_size(STACK_BYTES).spawn(work);
+            helpers.push(helper.map_err(|error| format!("can't start {threads} threads: {error}"))?);
+            starters.push(starter);
+        }
+        starters.into_iter().for_each(|starter| drop(starter.send(shared.clone())));
+        Ok(Pool { shared, queue: queues.remove(0), helpers })
+    }
+
+    /// Runs on all the threads until a step that isn't work.
+    pub fn run(&self, conductor: Box<Conductor>) -> (Box<Conductor>, Step) {
+        self.shared.hook.write().clone_from(&conductor.hook);
+        *self.shared.conductor.lock() = Some(conductor);
+        let step = self.shared.take_part(0, &self.queue);
+        self.shared.conductor.lock().take().zip(step).expect("the threads don't end while they have a conductor")
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            self.shared.take_part(0, &self.queue);
+            self.helpers.drain(..).for_each(|helper| drop(helper.join()));
+        }
+    }
+}
+
+impl Shared {
+    /// Works as thread `index` until a step that isn't work, or `None` when the threads end.
+    fn take_part(&self, index: usize, queue: &Queue) -> Option<Step> {
+        loop {
+            self.barrier.wait(|| self.conduct());
+            let (step, number) = (*self.order.read())?;
+            let Some(mut worker) = self.desks[index].take() else { return Some(step) };
+            let start = Instant::now();
+            match step {
+                Step::Window(window) => self.run_window(&mut worker, index, queue, window, number),
+                _ => self.commit(index),
+            }
+            worker.busy += start.elapsed();
+            self.desks[index].store(Some(worker));
+        }
+    }
+
+    /// The serial phase, on whichever thread reached the barrier last.
+    fn conduct(&self) {
+        *self.order.write() = self.conductor.lock().as_mut().map(|conductor| {
+            conductor.crew.workers.extend(self.desks.iter().filter_map(|desk| desk.take()));
+            conductor.note_hook(self.hook_failure.lock().take().map_or(Ok(()), Err));
+            let last_window = conductor.meter.windows;
+            let step = conductor.next_step(|crew| self.deliver_posted(crew, last_window));
+            if matches!(step, Step::Window(_) | Step::Commit) {
+                conductor.crew.workers.drain(..).zip(&self.desks).for_each(|(worker, desk)| desk.store(Some(worker)));
+            }
+            (step, conductor.meter.windows)
+        });
+    }
+
+    /// The mailboxes in which `receiver` gets the mail of window `number`, by sender.
+    fn mailboxes(&self, number: u64, receiver: usize) -> &[CachePadded<Mutex<Mail>>] {
+        let threads = self.desks.len();
+        &self.mailboxes[(number as usize % 2 * threads + receiver) * threads..][..threads]
+    }
+
+    fn collect_mail(&self, worker: &mut Worker, index: usize, number: u64) {
+        self.mailboxes(number, index).iter().for_each(|mailbox| worker.deliver(&mut mailbox.lock()));
+    }
+
+    fn deliver_posted(&self, crew: &mut Crew, number: u64) {
+        crew.workers.iter_mut().enumerate().for_each(|(index, worker)| self.collect_mail(worker, index, number));
+    }
+
+    fn run_window(&self, worker: &mut Worker, index: usize, queue: &Queue, window: Window, number: u64) {
+        worker.deliver_own_mail(index);
+        self.collect_mail(worker, index, number - 1);
+        worker.begin(window);
+        while let Some(island) = worker.ready.pop() {
+            queue.push(worker.release(island as usize));
+        }
+        while let Some(mut island) = queue.pop() {
+            worker.run(&mut island, window);
+            worker.adopt(island);
+        }
+        for victim in self.stealers[index + 1..].iter().chain(&self.stealers[..index]) {
+            while !victim.is_empty() {
+                if let Steal::Success(mut island) = victim.steal() {
+                    worker.run(&mut island, window);
+                    worker.borrowed.push(island);
+                }
+            }
+        }
+        for receiver in (0..self.desks.len()).filter(|&receiver| receiver != index) {
+            let bag = &mut worker.outbox.bags[receiver];
+            if !bag.is_empty() {
+                std::mem::swap(bag, &mut self.mailboxes(number, receiver)[index].lock());
+            }
+        }
+    }
+
+    fn commit(&self, index: usize) {
+        if let Some(hook) = &*self.hook.read()
+            && let Err(error) = panics::catch(|| hook.parallel(index, self.desks.len()))
+        {
+            *self.hook_failure.lock() = Some(error);
+        }
+    }
+}
