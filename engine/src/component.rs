@@ -211,23 +211,11 @@ impl ComponentType {
     }
 }
 
-#[doc(hidden)]
-#[macro_export]
-macro_rules! register {
-    ($entry:expr) => {
-        // inventory tests for operating systems that some compilers don't know, in the caller's crate.
-        #[allow(unexpected_cfgs)]
-        const _: () = {
-            $crate::inventory::submit! { $entry }
-        };
-    };
-}
-
 /// Registers a [`Component`] under its type's name, with a line that says what it models.
 #[macro_export]
 macro_rules! register_component {
     ($component:ident, $summary:expr $(,)?) => {
-        $crate::register! { $crate::ComponentType::new::<$component>(stringify!($component), $summary) }
+        $crate::inventory::submit! { $crate::ComponentType::new::<$component>(stringify!($component), $summary) }
     };
 }
 
@@ -266,6 +254,6 @@ impl SectionType {
 #[macro_export]
 macro_rules! register_section {
     ($name:ident: $parameters:ty, $summary:expr $(,)?) => {
-        $crate::register! { $crate::SectionType::new::<$parameters>(stringify!($name), $summary) }
+        $crate::inventory::submit! { $crate::SectionType::new::<$parameters>(stringify!($name), $summary) }
     };
 }

@@ -87,7 +87,7 @@ pub trait Policy<S: SlotKind + ?Sized>: Serialize + DeserializeOwned + Send + 's
 #[macro_export]
 macro_rules! register_policy {
     ($policy:ident as $slot:ty, $summary:expr $(,)?) => {
-        $crate::register! {
+        $crate::inventory::submit! {
             $crate::PolicyType::new::<$slot, $policy>(
                 stringify!($policy),
                 $summary,

@@ -124,11 +124,11 @@ impl<'a> Overrides<'a> {
     ) -> Cow<'v, Value> {
         let mut declaration = Cow::Borrowed(declaration);
         for change in &mut self.list {
-            if let Some(rest) = change.beyond(place).filter(|rest| applies(change, rest)) {
-                if rest.iter().all(|step| step.elements.is_none()) {
-                    merge(declaration.to_mut(), &nested(rest.iter().map(|step| &*step.name), change.assignment));
-                    change.used = true;
-                }
+            if let Some(rest) = change.beyond(place).filter(|rest| applies(change, rest))
+                && rest.iter().all(|step| step.elements.is_none())
+            {
+                merge(declaration.to_mut(), &nested(rest.iter().map(|step| &*step.name), change.assignment));
+                change.used = true;
             }
         }
         if !self.list.is_empty() {
