@@ -1,7 +1,10 @@
 //! The video instructions.
+//!
+//! The H100 has no unit for the scalar ones. ptxas expands them into integer code that departs from the manual in the
+//! corners, and so does this.
 
 use super::compare;
-use super::integer::{element, saturate};
+use super::integer::{element, range, saturate};
 use crate::isa::video::{Secondary, Video, VideoOp};
 use crate::isa::{Flags, Form};
 
@@ -40,36 +43,57 @@ fn primary(form: &Form, op: VideoOp, x: i128, y: i128) -> Option<i128> {
     })
 }
 
-fn secondary(form: &Form, video: &Video, mut result: i128, c: u32) -> u32 {
-    let signed = form.ty.is_signed();
-    if form.has(Flags::SAT) {
-        result = saturate(signed, 8 * video.written.count_ones(), result);
-    }
-    let z = part(c, signed, Video::WORD);
-    match video.then {
-        Secondary::Add => (result + z) as u32,
-        Secondary::Min => result.min(z) as u32,
-        Secondary::Max => result.max(z) as u32,
-        _ => merge(video.written, (result as u32) << (8 * video.written.trailing_zeros()), c),
+fn saturated(video: &Video, signed: bool, result: i128) -> i128 {
+    match video.op {
+        // The shifter keeps 34 bits, and shifts saturate to a word even when a part is written.
+        VideoOp::Shl | VideoOp::Shr => saturate(signed, 32, result << (128 - 34) >> (128 - 34)),
+        // A part's limit is compared without sign, so what is negative counts as too great.
+        _ if video.written != Video::WORD => {
+            (result as u64).min(range(signed, 8 * video.written.count_ones()).1 as u64).into()
+        }
+        _ if signed => saturate(true, 32, result),
+        _ => result.max(0),
     }
 }
 
-fn multiply_add(form: &Form, video: &Video, x: i128, y: i128, c: u32) -> u32 {
-    let negates = matches!(video.op, VideoOp::MadNegateProduct | VideoOp::MadNegateAddend);
-    let signed = video.signed.contains(&true) || negates;
-    let z = part(c, signed, Video::WORD);
-    let sum = match video.op {
-        VideoOp::MadPlusOne => x * y + z + 1,
-        VideoOp::MadNegateProduct => z - x * y,
-        VideoOp::MadNegateAddend => x * y - z,
-        _ => x * y + z,
+fn secondary(form: &Form, video: &Video, result: i128, c: u32) -> u32 {
+    let signed = if let VideoOp::Set(_) = video.op { video.signed[0] } else { form.ty.is_signed() };
+    let result = if form.has(Flags::SAT) { saturated(video, signed, result) } else { result };
+    // Some results reach the comparison as a signed word; all compare as 64 bits of the result's kind.
+    let narrowed = match video.op {
+        VideoOp::Shl | VideoOp::Shr => form.has(Flags::SAT),
+        op => matches!(op, VideoOp::Add | VideoOp::Sub),
     };
+    let wide = if narrowed { (result as i32).into() } else { result as i64 };
+    let (x, z) = (if signed { wide.into() } else { i128::from(wide as u64) }, part(c, signed, Video::WORD));
+    match video.then {
+        Secondary::Add => (x + z) as u32,
+        Secondary::Min => x.min(z) as u32,
+        Secondary::Max => x.max(z) as u32,
+        // The upper half is merged from where it stands.
+        _ if video.written == 0b1100 => merge(video.written, x as u32, c),
+        _ => merge(video.written, (x as u32) << (8 * video.written.trailing_zeros()), c),
+    }
+}
+
+/// All three sources count as signed words, whatever their types.
+fn multiply_add(form: &Form, video: &Video, x: i128, y: i128, c: u32) -> u32 {
+    let (product, z) = (i64::from(x as i32) * i64::from(y as i32), i64::from(c as i32));
+    let (sum, negates) = match video.op {
+        VideoOp::MadPlusOne => (product + z + 1, false),
+        VideoOp::MadNegateProduct => (z - product, true),
+        VideoOp::MadNegateAddend => (product - z, true),
+        _ => (product + z, false),
+    };
+    let signed = video.signed.contains(&true) || negates;
     let scaled = match video.then {
+        Secondary::Shr7 if !signed => (sum as u64 >> 7) as i64,
+        Secondary::Shr15 if !signed => (sum as u64 >> 15) as i64,
         Secondary::Shr7 => sum >> 7,
         Secondary::Shr15 => sum >> 15,
         _ => sum,
     };
-    (if form.has(Flags::SAT) { saturate(signed, 32, scaled) } else { scaled }) as u32
+    if form.has(Flags::SAT) { saturate(signed, 32, scaled.into()) as u32 } else { scaled as u32 }
 }
 
 /// The `written` bytes of `new`, and the others of `old`.

@@ -1,5 +1,7 @@
 //! Compiles a kernel once for each level of vector instructions, and picks among them at run time.
 
+use std::sync::OnceLock;
+
 use crate::isa::{LANES, Operation, Registers, Row};
 
 /// Code that runs an operation on a warp. It is written lane by lane, for the compiler to vectorise.
@@ -50,8 +52,24 @@ impl SimdLevel {
     }
 
     /// The fastest.
+    #[inline]
     pub fn best() -> Self {
-        Self::available().last().unwrap_or(Self(Level::Baseline))
+        static BEST: OnceLock<SimdLevel> = OnceLock::new();
+        *BEST.get_or_init(|| Self::available().last().unwrap_or(Self(Level::Baseline)))
+    }
+
+    /// Runs an `#[inline(always)]` closure, compiled for this level.
+    #[inline]
+    pub fn run<R>(self, work: impl FnOnce() -> R) -> R {
+        match self.0 {
+            Level::Baseline => work(),
+            // SAFETY: `self` shows that the host has these instructions.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => unsafe { host::run_with_avx2(work) },
+            // SAFETY: as above.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => unsafe { host::run_with_avx512(work) },
+        }
     }
 
     pub(super) fn handler<K: Kernel>(self) -> Handler {
@@ -85,15 +103,27 @@ mod host {
         avx2.then_some(Level::Avx2).into_iter().chain((avx2 && avx512).then_some(Level::Avx512))
     }
 
-    #[target_feature(enable = "avx2,fma,bmi2,lzcnt,popcnt")]
-    pub fn with_avx2<K: Kernel>(operation: &Operation, registers: &mut Registers, mask: u32) {
-        K::run::<Avx2>(operation, registers, mask);
+    macro_rules! entry_points {
+        ($level:ident, $with:ident, $run_with:ident, $features:literal) => {
+            #[target_feature(enable = $features)]
+            pub fn $with<K: Kernel>(operation: &Operation, registers: &mut Registers, mask: u32) {
+                K::run::<$level>(operation, registers, mask);
+            }
+
+            #[target_feature(enable = $features)]
+            pub fn $run_with<R>(work: impl FnOnce() -> R) -> R {
+                work()
+            }
+        };
     }
 
-    #[target_feature(enable = "avx2,fma,bmi2,lzcnt,popcnt,avx512f,avx512vl,avx512dq,avx512bw,avx512cd")]
-    pub fn with_avx512<K: Kernel>(operation: &Operation, registers: &mut Registers, mask: u32) {
-        K::run::<Avx512>(operation, registers, mask);
-    }
+    entry_points!(Avx2, with_avx2, run_with_avx2, "avx2,fma,bmi2,lzcnt,popcnt");
+    entry_points!(
+        Avx512,
+        with_avx512,
+        run_with_avx512,
+        "avx2,fma,bmi2,lzcnt,popcnt,avx512f,avx512vl,avx512dq,avx512bw,avx512cd"
+    );
 
     macro_rules! level {
         ($name:ident, $vector:ty, $lanes:literal, $movemask:ident) => {
@@ -104,7 +134,7 @@ mod host {
                     let vectors = unsafe { std::mem::transmute::<Row, [$vector; LANES / $lanes]>(*row) };
                     let mut mask = 0;
                     for (index, vector) in vectors.into_iter().enumerate() {
-                        // SAFETY: only the function above that enables this level's instructions names the level.
+                        // SAFETY: only the entry point that enables this level's instructions names the level.
                         mask |= (unsafe { $movemask(vector) } as u32) << (index * $lanes);
                     }
                     mask

@@ -1,0 +1,4 @@
+//! Tests of the crate from outside.
+
+mod forms;
+mod vectors;
