@@ -4,6 +4,7 @@
 
 mod address_map;
 pub mod cache;
+pub mod contract;
 pub mod dram;
 mod ideal;
 mod layout;

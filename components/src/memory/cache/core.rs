@@ -185,6 +185,11 @@ impl<W: Copy> CacheCore<W> {
         self.slicing = Slicing { chunk_shift: (chunk_bytes / LINE_BYTES).ilog2(), reciprocal };
     }
 
+    #[cfg(test)]
+    pub(super) fn call_policy(&mut self, policy: PolicySlot<dyn Replacement>) {
+        self.policy = Some(policy);
+    }
+
     /// Reports the policies' own counters.
     pub fn report(&mut self, report: &mut Report) {
         self.policy.iter_mut().for_each(|policy| policy.report(report));

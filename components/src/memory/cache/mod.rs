@@ -9,6 +9,8 @@ mod pipeline;
 mod prefetch;
 mod replacement;
 mod tags;
+#[cfg(test)]
+mod tests;
 
 pub use self::core::{CacheCore, Eviction, Geometry, Lookup, Miss, Policies, Written};
 pub(crate) use parameters::is_cache;

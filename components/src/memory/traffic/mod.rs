@@ -207,6 +207,9 @@ impl Component for Traffic {
     fn wake(&mut self, context: &mut Context) {
         let now = context.now();
         while let Some(reply) = self.port.recv(context) {
+            if self.awaited == 0 || reply.origin != self.origin {
+                return context.fail(format!("it never asked for {reply:?}"));
+            }
             self.awaited -= 1;
             let counters = self.counters.of(self.origin.job());
             counters.finished.record(now);

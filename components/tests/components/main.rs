@@ -1,0 +1,3 @@
+//! Components wired into topologies, through the public interface alone.
+
+mod memory;
