@@ -51,6 +51,8 @@ pub struct MachineOp {
     pub line: u32,
     /// Whether it is an atomic whose lanes are combined where they share an address, and so cost as one.
     pub merges_lanes: bool,
+    /// Whether an atomic is a floating-point one, whose lanes take longer turns.
+    pub is_floating: bool,
 }
 
 impl MachineOp {
@@ -62,7 +64,7 @@ impl MachineOp {
         reads: impl IntoIterator<Item = MachineReg>,
     ) -> Self {
         let (writes, reads) = (writes.into_iter().collect(), reads.into_iter().collect());
-        Self { mnemonic, unit, writes, reads, flow: Flow::Next, line: 0, merges_lanes: false }
+        Self { mnemonic, unit, writes, reads, flow: Flow::Next, line: 0, merges_lanes: false, is_floating: false }
     }
 }
 

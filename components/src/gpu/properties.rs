@@ -25,10 +25,18 @@ pub struct Properties {
     pub memory_bus_bits: u32,
     /// The device memory that a program can allocate.
     pub memory_bytes: u64,
+    /// The peak bandwidth of all DRAM channels together.
+    pub memory_bytes_per_second: f64,
     /// The capacity of the last cache level.
     pub l2_bytes: u64,
     /// The number of copies that can be under way at once.
     pub copy_engines: u32,
+    /// Peak single-precision operations in a second.
+    pub fp32_flops: f64,
+    /// The same in double precision.
+    pub fp64_flops: f64,
+    /// The same for dense `f16` on the tensor cores.
+    pub tensor_f16_flops: f64,
 }
 
 /// What one SM holds.
@@ -63,7 +71,7 @@ pub struct BlockNeeds {
 }
 
 /// How many blocks of a kernel fit on an SM.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Occupancy {
     /// Zero if not even one does.
@@ -73,11 +81,12 @@ pub struct Occupancy {
 }
 
 /// The resource that bounds occupancy.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum OccupancyLimit {
     /// Warp slots.
+    #[default]
     Warps,
     /// Registers.
     Registers,
@@ -119,6 +128,12 @@ impl SmCapacity {
     /// The most warps that the register files hold. No warp spans two sub-cores.
     pub fn warps_by_registers(&self, needs: &BlockNeeds) -> u32 {
         self.registers / self.sub_cores / needs.warp_registers() * self.sub_cores
+    }
+
+    /// The most registers that each thread of a block of `warps` can have.
+    pub(crate) fn most_registers(&self, warps: u32) -> u32 {
+        let each_warp = self.registers / self.sub_cores / warps.div_ceil(self.sub_cores);
+        each_warp / REGISTER_GRANULE * REGISTER_GRANULE / WARP_SIZE as u32
     }
 
     /// How many such blocks fit on an SM.

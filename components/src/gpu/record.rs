@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Occupancy;
+use super::{Activity, BlockSpan, Occupancy, Properties};
 
 /// Figures by name.
 pub type Named<T> = BTreeMap<String, T>;
@@ -22,7 +22,8 @@ pub enum Mode {
 }
 
 /// What one launch did.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct KernelRecord {
     /// The kernel's name in its PTX.
@@ -57,12 +58,42 @@ pub struct KernelRecord {
     pub metrics: Named<f64>,
     /// Counters and latencies, summed over the components of each name.
     pub components: Named<ComponentRecord>,
-    /// Warp instructions issued in each of a few equal intervals of the launch.
-    pub activity: Vec<u64>,
+    /// The traffic on each link while it ran, that of other launches included.
+    pub links: Named<LinkRecord>,
+    /// Warp instructions over time.
+    pub activity: Activity,
+    /// Where and when each block ran, if blocks were observed.
+    pub blocks: Vec<BlockSpan>,
     /// Figures for each line of PTX that ran, if lines were profiled.
     pub lines: Vec<LineRecord>,
     /// The launches that this one made on the device.
     pub children: Vec<KernelRecord>,
+}
+
+/// What a GPU is, and what each of its parts has done for all launches.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct DeviceRecord {
+    /// Its data sheet.
+    pub properties: Properties,
+    /// Each component, by path.
+    pub components: Named<ComponentRecord>,
+    /// Each link, by name.
+    pub links: Named<LinkRecord>,
+}
+
+/// The traffic in one direction of a link. The key of the way back ends in `.back`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct LinkRecord {
+    /// Messages sent.
+    pub messages: u64,
+    /// Their size on the wire.
+    pub bytes: u64,
+    /// The share of the time for which the mean port of the busier side was busy.
+    pub utilisation: f64,
+    /// How long the mean message was queued after it arrived.
+    pub queued_nanoseconds: f64,
 }
 
 /// The figures of all components of one name, such as every `l2` slice.

@@ -242,6 +242,18 @@ pub trait Choices: Copy + 'static {
     type Counts: AsRef<[u64]> + AsMut<[u64]> + Clone + std::fmt::Debug + Default + Send + Serialize + DeserializeOwned;
     /// This variant's position.
     fn index(self) -> usize;
+
+    /// This variant's name in snake case, as statistics have it.
+    fn key(self) -> String {
+        let mut key = String::new();
+        for letter in Self::NAMES[self.index()].chars() {
+            if letter.is_uppercase() && !key.is_empty() {
+                key.push('_');
+            }
+            key.push(letter.to_ascii_lowercase());
+        }
+        key
+    }
 }
 
 /// Declares a struct of parameters: each field's meaning, type, unit and default, once.

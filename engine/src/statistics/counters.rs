@@ -103,29 +103,18 @@ impl<L: Choices> IndexMut<L> for Breakdown<L> {
     }
 }
 
-fn labelled(name: &str, variant: &str) -> String {
-    let mut key = format!("{name}.");
-    for (index, letter) in variant.char_indices() {
-        if letter.is_uppercase() && index > 0 {
-            key.push('_');
-        }
-        key.push(letter.to_ascii_lowercase());
-    }
-    key
-}
-
 impl<L: Choices> Counter for Breakdown<L> {
     fn describe(info: CounterInfo) -> Vec<CounterInfo> {
-        let describe = |(variant, doc): (&&str, &&str)| CounterInfo {
-            name: labelled(&info.name, variant),
+        let describe = |(variant, doc): (&L, &&str)| CounterInfo {
+            name: format!("{}.{}", info.name, variant.key()),
             meaning: format!("{} {}", info.meaning, one_line(doc)),
             ..info.clone()
         };
-        L::NAMES.iter().zip(L::MEANINGS).map(describe).collect()
+        L::ALL.iter().zip(L::MEANINGS).map(describe).collect()
     }
     fn add_to(&self, group: &mut Group, position: &mut usize, name: &'static str) {
-        for (variant, &count) in L::NAMES.iter().zip(self.0.as_ref()) {
-            group.add_sum(position, || labelled(name, variant).into(), count);
+        for (variant, &count) in L::ALL.iter().zip(self.0.as_ref()) {
+            group.add_sum(position, || format!("{name}.{}", variant.key()).into(), count);
         }
     }
 }

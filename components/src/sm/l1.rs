@@ -1,0 +1,366 @@
+//! The SM's side of the memory system: its L1 and constant caches, and the lines that wait for them or the network.
+
+use std::collections::VecDeque;
+
+use heddle_engine::{Build, Context, Cycle, JobId, NEVER, PerJob, Report, Result, Slot};
+use serde::{Deserialize, Serialize};
+
+use super::SmExtension;
+use super::counters::SmCounters;
+use super::parameters::SmParameters;
+use super::warp::Waiter;
+use crate::memory::cache::{CacheCore, Eviction, Geometry, Lookup};
+use crate::memory::{
+    CacheHint, Downstream, Kind, LINE_BYTES, MemoryPort, Operation, Origin, Reply, Request, Translator,
+};
+
+/// Stands for a read that no warp waits for.
+const NOBODY: Waiter = Waiter(u32::MAX);
+const CONSTANT_WAYS: u32 = 4;
+const CONSTANT_MSHRS: u32 = 8;
+
+/// The way that a line takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Path {
+    Cached,
+    Uncached,
+    Constant,
+    /// Past the L1, in a queue of its own that holds no warp up.
+    Bulk,
+}
+
+/// Whether a line's waiter needs to wait.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Served {
+    Now,
+    /// [`L1::take_completed`] will give the waiter.
+    Later,
+}
+
+/// The parts of the SM that the L1 uses.
+pub(super) struct Surroundings<'a, 'b> {
+    pub context: &'a mut Context<'b>,
+    pub counters: &'a mut PerJob<SmCounters>,
+    pub extension: &'a mut Option<Slot<dyn SmExtension>>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Line {
+    request: Request,
+    path: Path,
+    waiter: Waiter,
+    translated_at: Cycle,
+}
+
+/// Fences go one at a time, each for all who asked while the last was under way.
+#[derive(Debug, Default, Serialize, Deserialize)]
+struct Fences {
+    replies_owed: u32,
+    under_way: Vec<Waiter>,
+    next: Vec<Waiter>,
+    origin: Origin,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct L1 {
+    data: CacheCore<Waiter>,
+    constants: CacheCore<Waiter>,
+    port: MemoryPort,
+    translator: Translator,
+    waiting: VecDeque<Line>,
+    bulk: VecDeque<Line>,
+    fences: Fences,
+    completed: VecDeque<(Waiter, Cycle)>,
+    /// When each MSHR last fetched.
+    fetched_at: Vec<u32>,
+    queue: usize,
+    write_allocate: bool,
+    fill_latency: Cycle,
+    fill_passes: u64,
+    constant_latency: Cycle,
+    bulk_latency: Cycle,
+}
+
+impl L1 {
+    pub fn new(parameters: &SmParameters, port: Downstream, build: &Build) -> Result<Self> {
+        let (l1, constant) = (&parameters.l1, &parameters.constant);
+        let mut constants = Geometry::new(constant.size.into(), CONSTANT_WAYS, CONSTANT_MSHRS);
+        constants.fetch_bytes = LINE_BYTES as u32;
+        Ok(Self {
+            data: CacheCore::with_policies(Geometry::new(l1.size.into(), l1.ways, l1.mshrs), &l1.policies)?,
+            constants: CacheCore::new(constants).map_err(|cause| format!("`constant`: {cause}"))?,
+            port: MemoryPort::new(port, build)?,
+            translator: Translator::new(build)?,
+            waiting: VecDeque::new(),
+            bulk: VecDeque::new(),
+            fences: Fences::default(),
+            completed: VecDeque::new(),
+            fetched_at: vec![0; l1.mshrs as usize],
+            queue: l1.queue as usize,
+            write_allocate: l1.write_allocate,
+            fill_latency: l1.fill_latency.into(),
+            fill_passes: l1.fill_passes.into(),
+            constant_latency: constant.miss_latency.into(),
+            bulk_latency: parameters.bulk_copy_latency.into(),
+        })
+    }
+
+    /// Empties the caches, as the start of a kernel does, and gives the data cache `bytes`.
+    pub fn restart(&mut self, bytes: u32) {
+        self.data.resize(bytes.into());
+        self.constants.invalidate_all();
+    }
+
+    pub fn report(&mut self, report: &mut Report) {
+        self.data.report(report);
+        self.translator.report(report);
+    }
+
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.waiting.len() >= self.queue
+    }
+
+    /// Whether requests wait for room in the network.
+    #[inline]
+    pub fn is_held_back(&self) -> bool {
+        self.port.backlog() > 0
+    }
+
+    /// Takes one line of an access, with its virtual address.
+    #[inline]
+    pub fn offer(
+        &mut self,
+        mut request: Request,
+        path: Path,
+        waiter: Option<Waiter>,
+        around: &mut Surroundings,
+    ) -> Served {
+        let translated_at;
+        (request.address, translated_at) = self.translator.translate(request.address, &request.origin, around.context);
+        let line = Line { request, path, waiter: waiter.unwrap_or(NOBODY), translated_at };
+        if self.queue_of(path).is_empty()
+            && let Some(served) = self.try_line(&line, around)
+        {
+            return served;
+        }
+        self.queue_of(path).push_back(line);
+        Served::Later
+    }
+
+    #[inline]
+    fn queue_of(&mut self, path: Path) -> &mut VecDeque<Line> {
+        if path == Path::Bulk { &mut self.bulk } else { &mut self.waiting }
+    }
+
+    /// Completes `waiter` once every store and atomic that has been offered is performed.
+    pub fn fence(&mut self, origin: Origin, waiter: Waiter) {
+        let line = Line { request: Request::fence(0, origin), path: Path::Uncached, waiter, translated_at: 0 };
+        self.waiting.push_back(line);
+    }
+
+    /// Serves a line, or returns `None` if it must wait.
+    #[inline]
+    fn try_line(&mut self, line: &Line, around: &mut Surroundings) -> Option<Served> {
+        let request = &line.request;
+        if line.translated_at > around.context.now() {
+            return None;
+        }
+        match (request.operation, line.path) {
+            (Operation::Read, Path::Cached)
+                if !around.extension.as_mut().is_some_and(|extension| extension.bypasses(request)) =>
+            {
+                self.read(line, around)
+            }
+            (Operation::Read, Path::Constant) => self.read_constant(line, around),
+            (Operation::Fence, _) => {
+                self.fences.next.push(line.waiter);
+                self.fences.origin = request.origin;
+                self.start_fence(around.context);
+                Some(Served::Later)
+            }
+            _ => self.port.is_clear(around.context).then(|| self.pass_on(line, around)),
+        }
+    }
+
+    #[inline]
+    fn read(&mut self, line: &Line, around: &mut Surroundings) -> Option<Served> {
+        let (request, now) = (&line.request, around.context.now());
+        if self.port.backlog() > 0 && !self.port.is_clear(around.context) {
+            return None;
+        }
+        let miss = match self.data.read(request, line.waiter) {
+            Lookup::Blocked => return None,
+            Lookup::Hit => None,
+            Lookup::Miss(miss) => Some(miss),
+        };
+        let counters = around.counters.of(JobId(request.origin.launch));
+        let (sectors, fetched) = (request.sectors.count(), miss.map_or(0, |miss| miss.fetch.count()));
+        counters.l1_sectors += u64::from(sectors);
+        counters.l1_sector_hits += u64::from(sectors.saturating_sub(fetched));
+        counters.l1_sectors_fetched += u64::from(fetched);
+        if let Some(miss) = miss.filter(|_| fetched > 0) {
+            self.fetched_at[miss.id as usize] = now as u32;
+            let mut fetch = *request;
+            (fetch.id, fetch.sectors) = (miss.id, miss.fetch);
+            self.port.send_at(around.context, fetch, now);
+        }
+        if let Some(extension) = around.extension {
+            match miss {
+                None => extension.hit(now, request),
+                Some(_) => extension.missed(now, request),
+            }
+        }
+        note_eviction(around.extension, miss.and_then(|miss| miss.evicted), request, now);
+        let (port, fetched_at) = (&mut self.port, &mut self.fetched_at);
+        self.data.prefetch(
+            request,
+            miss.is_none(),
+            |_| true,
+            |prefetch, evicted| {
+                around.counters.of(JobId(request.origin.launch)).l1_sectors_fetched +=
+                    u64::from(prefetch.sectors.count());
+                fetched_at[prefetch.id as usize] = now as u32;
+                port.send_at(around.context, prefetch, now);
+                note_eviction(around.extension, evicted, &prefetch, now);
+            },
+        );
+        Some(if miss.is_some() { Served::Later } else { Served::Now })
+    }
+
+    fn read_constant(&mut self, line: &Line, around: &mut Surroundings) -> Option<Served> {
+        match self.constants.read(&line.request, line.waiter) {
+            Lookup::Blocked => None,
+            Lookup::Hit => Some(Served::Now),
+            Lookup::Miss(miss) => {
+                let mut fetch = line.request;
+                (fetch.id, fetch.sectors) = (miss.id, miss.fetch);
+                if !miss.fetch.is_empty() {
+                    around.counters.of(JobId(fetch.origin.launch)).constant_sectors_fetched +=
+                        u64::from(miss.fetch.count());
+                    self.port.send_at(around.context, fetch, around.context.now());
+                }
+                Some(Served::Later)
+            }
+        }
+    }
+
+    /// Sends a store, an atomic or an uncached read to the next level.
+    #[inline]
+    fn pass_on(&mut self, line: &Line, around: &mut Surroundings) -> Served {
+        let (mut request, now) = (line.request, around.context.now());
+        let counters = around.counters.of(JobId(request.origin.launch));
+        let sectors = u64::from(request.sectors.count());
+        counters.l1_sectors += if line.path == Path::Bulk { 0 } else { sectors };
+        match request.operation {
+            Operation::Read => {
+                counters.l1_sectors_fetched += sectors;
+                request.hint = CacheHint::Coherent;
+            }
+            Operation::Write if line.path == Path::Cached => {
+                let written = self.data.write_through(&request, self.write_allocate);
+                counters.l1_sectors_written += sectors;
+                counters.l1_sector_hits += u64::from(written.hit.count());
+                note_eviction(around.extension, written.evicted, &request, now);
+            }
+            operation => {
+                self.data.invalidate(request.address);
+                *if operation == Operation::Write {
+                    &mut counters.l1_sectors_written
+                } else {
+                    &mut counters.l1_sectors_updated
+                } += sectors;
+            }
+        }
+        request.id = line.waiter.0;
+        self.port.send_at(around.context, request, now);
+        if request.operation.is_answered() { Served::Later } else { Served::Now }
+    }
+
+    fn start_fence(&mut self, context: &mut Context) {
+        let fences = &mut self.fences;
+        while fences.replies_owed == 0 && fences.under_way.len() + fences.next.len() > 0 {
+            self.completed.extend(fences.under_way.drain(..).map(|waiter| (waiter, context.now())));
+            std::mem::swap(&mut fences.under_way, &mut fences.next);
+            if !fences.under_way.is_empty() {
+                fences.replies_owed = self.port.fence(context, fences.origin, 0);
+            }
+        }
+    }
+
+    /// The next cycle at which [`L1::serve`] has something to do, other than when the network makes room.
+    #[inline]
+    pub fn due_at(&self, context: &Context) -> Cycle {
+        let now = context.now();
+        let head_due = |queue: &VecDeque<Line>| match queue.front() {
+            Some(line) if line.request.operation == Operation::Fence => now + 1,
+            Some(line) if line.translated_at > now => line.translated_at,
+            _ => NEVER,
+        };
+        self.port.ready_at(context).min(head_due(&self.waiting)).min(head_due(&self.bulk))
+    }
+
+    /// Takes the replies that have arrived and retries the lines that wait. Returns the passes that fills take.
+    #[inline]
+    pub fn serve(&mut self, around: &mut Surroundings) -> u64 {
+        let mut passes = 0;
+        while let Some(reply) = self.port.recv(around.context) {
+            passes += if reply.operation == Operation::Fence { 0 } else { self.fill_passes };
+            self.receive(&reply, around);
+        }
+        for path in [Path::Cached, Path::Bulk] {
+            while let Some(&line) = self.queue_of(path).front()
+                && let Some(served) = self.try_line(&line, around)
+            {
+                self.queue_of(path).pop_front();
+                if served == Served::Now {
+                    self.completed.push_back((line.waiter, around.context.now() + self.fill_latency));
+                }
+            }
+        }
+        passes
+    }
+
+    #[inline]
+    fn receive(&mut self, reply: &Reply, around: &mut Surroundings) {
+        let now = around.context.now();
+        let completed = &mut self.completed;
+        if reply.operation == Operation::Fence {
+            self.fences.replies_owed -= 1;
+            self.start_fence(around.context);
+        } else if reply.operation == Operation::Atomic || reply.hint == CacheHint::Coherent {
+            let waiter = Waiter(reply.id);
+            completed.push_back((waiter, now + if waiter.is_bulk() { self.bulk_latency } else { self.fill_latency }));
+        } else if reply.kind == Kind::Constant {
+            self.constants
+                .fill(reply.id, reply.sectors, |waiter| completed.push_back((waiter, now + self.constant_latency)));
+        } else {
+            let latency = (now as u32).wrapping_sub(self.fetched_at[reply.id as usize]);
+            around.counters.of(JobId(reply.origin.launch)).l1_miss_latency.record(latency.into());
+            self.data.fill(reply.id, reply.sectors, |waiter| completed.push_back((waiter, now + self.fill_latency)));
+            around.extension.iter_mut().for_each(|extension| extension.filled(now, reply.address));
+        }
+    }
+
+    /// The next waiter whose line has been served, and when its data is ready.
+    #[inline]
+    pub fn take_completed(&mut self) -> Option<(Waiter, Cycle)> {
+        std::iter::from_fn(|| self.completed.pop_front()).find(|(waiter, _)| *waiter != NOBODY)
+    }
+
+    /// What is unfinished, for the report of a deadlock.
+    pub fn waiting_for(&self) -> Option<String> {
+        let (fills, lines) =
+            (self.data.outstanding() + self.constants.outstanding(), self.waiting.len() + self.bulk.len());
+        let fences = self.fences.replies_owed;
+        (fills + fences > 0 || lines > 0)
+            .then(|| format!("{fills} fills and {fences} fence replies on port `memory`, with {lines} lines queued"))
+    }
+}
+
+#[inline]
+fn note_eviction(extension: &mut Option<Slot<dyn SmExtension>>, evicted: Option<Eviction>, by: &Request, now: Cycle) {
+    if let (Some(extension), Some(evicted)) = (extension, evicted) {
+        extension.evicted(now, evicted.address, by);
+    }
+}

@@ -1,0 +1,233 @@
+//! The load/store unit: takes a warp's accesses through the banks, the texture unit and the constant cache.
+//!
+//! Each of these is a queue that serves in order at a fixed rate, so it is enough to know when it will be free.
+
+use heddle_engine::{Context, Cycle, NEVER};
+use heddle_ptx::machine::{AccessKind, AsyncGroup, CacheHint, Space, WARP_SIZE};
+use serde::{Deserialize, Serialize};
+
+use super::Sm;
+use super::coalescer::Touched;
+use super::l1::{Path, Served, Surroundings};
+use super::pending::Close;
+use super::pipes::Pipe;
+use super::trace::{Entry, Summary};
+use super::warp::{Target, Waiter, group_index};
+use crate::memory::{self, Kind, Origin, Request, SECTOR_BYTES, Sectors};
+
+/// When each of the unit's queues will be empty.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct Queues {
+    banks: Cycle,
+    texture: Cycle,
+    constant: Cycle,
+    remote: Cycle,
+    /// Whether the L1 has stopped the accesses that go through it.
+    l1_is_full: bool,
+}
+
+impl Sm {
+    pub(super) fn origin(&self, index: usize) -> Origin {
+        let warp = &self.warps[index];
+        let mut origin = Origin::default();
+        (origin.launch, origin.pc, origin.sm, origin.warp) = (warp.job.0, warp.next, self.index as u16, index as u8);
+        origin.block = self.blocks[usize::from(warp.block)].index as u32;
+        origin
+    }
+
+    /// Queues passes through the banks for a warp, and returns the cycle of the last.
+    #[inline]
+    pub(super) fn use_banks(&mut self, index: usize, passes: u32, now: Cycle) -> Cycle {
+        self.counters.of(self.warps[index].job).bank_passes += u64::from(passes);
+        self.queues.banks = self.queues.banks.max(now) + u64::from(passes);
+        let has_room_at = self.queues.banks.saturating_sub(self.parameters.shared.queue.into());
+        if has_room_at > now {
+            self.hold_all(&[Pipe::Shared, Pipe::Global], has_room_at);
+        }
+        self.queues.banks.saturating_sub(1)
+    }
+
+    /// Stops every sub-core from issuing to `pipes` before `cycle`. Another goes first when they may again.
+    fn hold_all(&mut self, pipes: &[Pipe], cycle: Cycle) {
+        for sub_core in &mut self.sub_cores {
+            pipes.iter().for_each(|&pipe| sub_core.hold_longer(pipe as u8, cycle));
+        }
+        self.first_sub_core = if self.first_sub_core + 1 == self.sub_cores.len() { 0 } else { self.first_sub_core + 1 };
+    }
+
+    pub(super) fn shuffle(&mut self, index: usize, now: Cycle) {
+        let done_at = self.use_banks(index, 1, now);
+        self.warps[index].expect_result(done_at + u64::from(self.parameters.shared.latency) + 1);
+    }
+
+    /// Issues the accesses of the warp's present operation.
+    #[inline]
+    pub(super) fn access_memory(&mut self, index: usize, now: Cycle, context: &mut Context) {
+        let warp = &mut self.warps[index];
+        if warp.own_entry().is_none() {
+            // No lane was active, or it read one of the kernel's arguments.
+            return warp.expect_result(now + u64::from(self.parameters.constant.latency));
+        }
+        while let Some(entry) = self.warps[index].own_entry() {
+            self.warps[index].entry += 1;
+            match entry {
+                Entry::Access(access) if access.lines == 0 => self.access_shared(index, access, now),
+                Entry::Access(access) => self.access_lines(index, access, now, context),
+                Entry::Started { group, token, .. } => {
+                    self.warps[index].batches(group_index(group)).close(Close::Token(token), now);
+                    self.release_tokens(index, group_index(group));
+                }
+                Entry::Line(_) => {}
+            }
+        }
+    }
+
+    #[inline]
+    fn target(&mut self, index: usize, kind: AccessKind) -> Option<Target> {
+        let warp = &mut self.warps[index];
+        match kind {
+            AccessKind::Load | AccessKind::Atomic => Some(Target::Slot(warp.op.slot)),
+            AccessKind::AsyncLoad(group) | AccessKind::AsyncStore(group) => Some(warp.open_batch(group)),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    fn access_shared(&mut self, index: usize, access: Summary, now: Cycle) {
+        let counters = self.counters.of(self.warps[index].job);
+        counters.shared_requests += 1;
+        counters.shared_bank_conflicts += u64::from(access.conflicts);
+        let passes = u64::from(access.passes);
+        let shared = &self.parameters.shared;
+        let ready_at = if access.space == Space::RemoteShared {
+            let cycles = (passes * u64::from(shared.banks) * 4).div_ceil(shared.remote_width.into());
+            self.queues.remote = self.queues.remote.max(now) + cycles;
+            self.queues.remote + u64::from(shared.remote_latency)
+        } else if is_bulk(access.kind) {
+            // A bulk copy's passes are spread over its transfer, between those of the warps.
+            self.counters.of(self.warps[index].job).bank_passes += passes;
+            now + passes + u64::from(self.parameters.shared.latency)
+        } else {
+            // Each further pass delays the result by two cycles, though it holds the banks for one.
+            self.use_banks(index, access.passes.into(), now)
+                + passes.saturating_sub(1)
+                + u64::from(self.parameters.shared.latency)
+        };
+        match self.target(index, access.kind) {
+            Some(Target::Slot(_)) => self.warps[index].expect_result(ready_at),
+            Some(batch) => self.warps[index].pending(batch).delay(ready_at),
+            None => {}
+        }
+    }
+
+    /// Takes an access through the stage before its cache. Returns its path and when its hits are ready.
+    #[inline]
+    fn first_stage(&mut self, index: usize, access: Summary, now: Cycle) -> (Path, Cycle) {
+        let (job, passes) = (self.warps[index].job, u32::from(access.passes));
+        if access.space == Space::Constant {
+            self.counters.of(job).constant_requests += 1;
+            let replays = u64::from(passes.saturating_sub(1) * self.parameters.constant.replay);
+            self.queues.constant = self.queues.constant.max(now) + replays;
+            if replays > 0 {
+                self.hold_all(&[Pipe::Constant], self.queues.constant);
+            }
+            return (Path::Constant, self.queues.constant + u64::from(self.parameters.constant.latency));
+        }
+        self.counters.of(job).l1_requests += 1;
+        if is_bulk(access.kind) {
+            (Path::Bulk, now + u64::from(self.parameters.bulk_copy_latency))
+        } else if access.space == Space::Texture {
+            let cycles = (WARP_SIZE as u32).div_ceil(self.parameters.texture.lanes).max(passes);
+            self.counters.of(job).texture_cycles += u64::from(cycles);
+            let start = self.queues.texture.max(now);
+            self.queues.texture = start + u64::from(cycles);
+            let latency = u64::from(self.parameters.texture.latency);
+            if start > now + latency {
+                self.hold_all(&[Pipe::Texture], start - latency);
+            }
+            (Path::Cached, start + latency)
+        } else {
+            let path = if access.hint == CacheHint::BypassL1 { Path::Uncached } else { Path::Cached };
+            (path, self.use_banks(index, passes, now) + u64::from(self.parameters.l1.latency))
+        }
+    }
+
+    #[inline]
+    fn access_lines(&mut self, index: usize, access: Summary, now: Cycle, context: &mut Context) {
+        let (path, ready_at) = self.first_stage(index, access, now);
+        let (origin, target) = (self.origin(index), self.target(index, access.kind));
+        let waiter = target.map(|target| Waiter::new(index, target));
+        let warp = &mut self.warps[index];
+        let is_floating = matches!(access.kind, AccessKind::Atomic | AccessKind::Reduce)
+            && self.residents[usize::from(warp.resident)].program.code.ops[access.op as usize].is_floating;
+        let lines = warp.entry as usize..warp.entry as usize + usize::from(access.lines);
+        warp.entry = lines.end as u32;
+        let mut around = Surroundings { context, counters: &mut self.counters, extension: &mut self.extension };
+        let mut owed = 0;
+        for entry in &warp.trace.entries[lines] {
+            if let Entry::Line(line) = entry {
+                let mut request = request_for(access, line, origin);
+                request.floating = is_floating;
+                owed += u32::from(self.l1.offer(request, path, waiter, &mut around) == Served::Later);
+            }
+        }
+        if let Some(target) = target {
+            warp.long_slots |= u32::from(path != Path::Constant) << warp.op.slot;
+            let pending = warp.pending(target);
+            pending.delay(ready_at);
+            pending.expect(owed);
+        }
+        if self.l1.is_full() {
+            self.queues.l1_is_full = true;
+            self.hold_all(&[Pipe::Global, Pipe::Texture], NEVER);
+        }
+    }
+
+    /// Takes the replies that have arrived, and retries the lines that wait.
+    #[inline]
+    pub(super) fn serve_memory(&mut self, now: Cycle, context: &mut Context) {
+        let mut around = Surroundings { context, counters: &mut self.counters, extension: &mut self.extension };
+        let fill_passes = self.l1.serve(&mut around);
+        self.queues.banks = self.queues.banks.max(now) + fill_passes;
+        while let Some((waiter, cycle)) = self.l1.take_completed() {
+            self.deliver(waiter, cycle, now);
+        }
+        if self.queues.l1_is_full && !self.l1.is_full() {
+            self.queues.l1_is_full = false;
+            for sub_core in &mut self.sub_cores {
+                [Pipe::Global, Pipe::Texture].into_iter().for_each(|pipe| sub_core.hold(pipe as u8, now));
+            }
+        }
+    }
+}
+
+fn is_bulk(kind: AccessKind) -> bool {
+    matches!(kind, AccessKind::AsyncLoad(AsyncGroup::Bulk) | AccessKind::AsyncStore(AsyncGroup::Bulk))
+}
+
+/// The request for one line of an access, with its virtual address.
+#[inline]
+fn request_for(access: Summary, line: &Touched, origin: Origin) -> Request {
+    let sectors = Sectors::from_bits(line.sectors);
+    let mut request = match access.kind {
+        AccessKind::Store | AccessKind::AsyncStore(_) => {
+            let partial = sectors - Sectors::from_bits(line.whole_sectors);
+            let bytes = u32::from(line.bytes) - (sectors - partial).count() * SECTOR_BYTES;
+            Request::write(line.address, sectors, origin).with_partial(partial, bytes as u8)
+        }
+        AccessKind::Atomic => Request::atomic(line.address, sectors, line.lanes, line.depth, origin),
+        AccessKind::Reduce => Request::reduce(line.address, sectors, line.lanes, line.depth, origin),
+        _ => Request::read(line.address, sectors, origin),
+    };
+    request.kind = match (access.kind, access.space) {
+        (AccessKind::Prefetch, _) => Kind::Prefetch,
+        (_, Space::Local) => Kind::Local,
+        (_, Space::Texture) => Kind::Texture,
+        (_, Space::Constant) => Kind::Constant,
+        _ => Kind::Data,
+    };
+    if access.hint == CacheHint::Streaming {
+        request.hint = memory::CacheHint::EvictFirst;
+    }
+    request
+}

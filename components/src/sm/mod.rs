@@ -1,0 +1,249 @@
+//! The streaming multiprocessor.
+//!
+//! A warp executes ahead of its timing, up to the next operation whose effect depends on when it happens, and leaves
+//! a trace. The SM replays the traces cycle by cycle, through its schedulers, pipes and caches.
+
+mod banks;
+mod bits;
+mod blocks;
+mod coalescer;
+mod counters;
+mod extension;
+mod issue;
+mod l1;
+mod load_store;
+mod parameters;
+mod pending;
+mod pipes;
+mod program;
+mod replay;
+mod scheduler;
+mod scoreboard;
+mod slots;
+mod trace;
+mod warp;
+mod watch;
+mod wheel;
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+
+use heddle_engine::{
+    Build, Catalog, Clock, Component, Context, Cycle, Duplex, NEVER, PerJob, Report, Result, Service, Slot,
+};
+use heddle_engine::{ports, register_component};
+use heddle_ptx::isa::FloatEnvironment;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::bits::ones;
+pub(crate) use self::counters::Stall;
+pub use self::extension::{SmExtension, SmShape};
+pub(crate) use self::parameters::{Pipes, SmParameters};
+#[doc(hidden)]
+pub use self::pipes::PipeType;
+pub(crate) use self::program::Program;
+pub use self::scheduler::{WarpId, WarpScheduler, WarpSet, Warps};
+pub(crate) use self::slots::{Slots, set_of};
+use crate::dispatch::{News, Order};
+use crate::gpu::Shared;
+use crate::memory::Downstream;
+
+ports! {
+    pub(crate) struct SmPorts {
+        /// Blocks to run, and news of them.
+        dispatcher: Duplex<News, Order>,
+        /// Requests that the L1 can't serve, and their replies.
+        memory: Downstream,
+    }
+}
+
+/// Each `u64` of warps has a bit for each slot.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Sm {
+    /// The warps that have not retired.
+    live: u64,
+    /// Those whose next operation has its operands.
+    ready: u64,
+    /// Those that wait for a reply from the memory system.
+    owed: u64,
+    /// Those that wait for the executor to wake them, and those that it has woken.
+    parked: u64,
+    woken: u64,
+    /// For each pipe, the warps whose next operation needs it.
+    wanting: [u64; pipes::MAX_PIPES],
+    wheel: wheel::Wheel,
+    timers: BinaryHeap<Reverse<(Cycle, replay::Timer)>>,
+    sub_cores: Vec<issue::SubCore>,
+    first_sub_core: usize,
+    warps: Vec<warp::Warp>,
+    /// For each slot, how many warps came before its present one.
+    arrivals: Vec<u32>,
+    queues: load_store::Queues,
+    banks: banks::Banks,
+    l1: l1::L1,
+    counters: PerJob<counters::SmCounters>,
+    extension: Option<Slot<dyn SmExtension>>,
+    /// Whether an extension, a profile or a trace wants to know of each issue.
+    is_watched: bool,
+
+    residents: Vec<blocks::Resident>,
+    blocks: Vec<blocks::Block>,
+    slots: Slots,
+    warps_started: u32,
+    next_warp_at: Cycle,
+    /// The last kernel that ran here, and how much of it was fetched.
+    last_code: Option<(u32, blocks::ColdCode)>,
+    dispatcher: Duplex<News, Order>,
+    news: VecDeque<News>,
+    report_at: Cycle,
+
+    index: usize,
+    clock: Clock,
+    parameters: SmParameters,
+    shared: Service<Shared>,
+}
+
+register_component!(Sm, "A streaming multiprocessor: sub-cores, pipes, shared memory, an L1 and a texture unit.");
+
+impl Component for Sm {
+    type Parameters = SmParameters;
+    type Ports = SmPorts;
+
+    fn build(parameters: &SmParameters, ports: SmPorts, build: &Build) -> Result<Self> {
+        parameters.check()?;
+        let &SmParameters { sub_cores, warps, blocks, .. } = parameters;
+        let shared: Service<Shared> = build.services.get()?;
+        let index = shared.sm_index(build.node.id());
+        let sub_core =
+            |number| Ok(issue::SubCore::new(Slots::of_sub_core(number, sub_cores), parameters.scheduler.build(&())?));
+        let shape = SmShape { sm: index, sub_cores, warps };
+        let extension = parameters.extension.as_ref().map(|extension| extension.build(&shape)).transpose()?;
+        Ok(Self {
+            live: 0,
+            ready: 0,
+            owed: 0,
+            parked: 0,
+            woken: 0,
+            wanting: [0; pipes::MAX_PIPES],
+            wheel: wheel::Wheel::new(),
+            timers: BinaryHeap::new(),
+            sub_cores: (0..sub_cores).map(sub_core).collect::<Result<_>>()?,
+            first_sub_core: 0,
+            warps: Vec::new(),
+            arrivals: vec![0; slots::MAX_SLOTS as usize],
+            queues: load_store::Queues::default(),
+            banks: banks::Banks { count: parameters.shared.banks },
+            l1: l1::L1::new(parameters, ports.memory, build)?,
+            counters: PerJob::default(),
+            is_watched: extension.is_some() || shared.observe.watches_issues(),
+            extension,
+            residents: Vec::new(),
+            blocks: vec![blocks::Block::default(); blocks as usize],
+            slots: Slots::new(warps, blocks, sub_cores),
+            warps_started: 0,
+            next_warp_at: 0,
+            last_code: None,
+            dispatcher: ports.dispatcher,
+            news: VecDeque::new(),
+            report_at: 0,
+            index,
+            clock: build.clock(),
+            parameters: parameters.clone(),
+            shared,
+        })
+    }
+
+    fn wake(&mut self, context: &mut Context) {
+        let _environment = FloatEnvironment::enter();
+        if self.parked != 0 {
+            self.woken |= self.shared.executor.core(self.index).take_woken();
+        }
+        self.handle_events(context);
+        let mut event_at = self.next_event(context);
+        loop {
+            let now = context.now();
+            self.ready |= self.wheel.take(now);
+            let issued = if self.ready == 0 { issue::Issued::NOTHING } else { self.issue_cycle(now, context) };
+            if issued.has_side_effects {
+                self.resume_woken(context);
+                self.send_news(context);
+                event_at = self.next_event(context);
+            }
+            let next = issued.retry_at.min(self.wheel.next(now)).min(event_at).max(now + 1);
+            // Only the engine knows when the network has room again.
+            if next >= context.limit() || self.l1.is_held_back() || !self.news.is_empty() {
+                return context.wake_at(next);
+            }
+            context.advance_to(next);
+            if next >= event_at {
+                self.handle_events(context);
+                event_at = self.next_event(context);
+            }
+        }
+    }
+
+    fn counters(catalog: &mut Catalog) {
+        catalog.add::<counters::SmCounters>("");
+    }
+
+    fn statistics(&mut self, report: &mut Report) {
+        report.add("", &mut self.counters);
+        self.l1.report(report);
+        self.sub_cores.iter_mut().for_each(|sub_core| sub_core.scheduler().report(report));
+        self.extension.iter_mut().for_each(|extension| extension.report(report));
+    }
+
+    fn waiting_for(&self) -> Option<String> {
+        let for_replies =
+            (self.owed != 0).then(|| format!("replies for {} warps on port `memory`", self.owed.count_ones()));
+        self.l1.waiting_for().or(for_replies)
+    }
+
+    fn restored(&mut self, built: Self) {
+        self.is_watched = built.is_watched;
+        for at in 0..self.residents.len() {
+            // A free place has no launch. The GPU has checked that the others can run.
+            self.attach(at).ok();
+        }
+    }
+}
+
+impl Sm {
+    /// Does all but issue: replies, orders, timers and reports.
+    fn handle_events(&mut self, context: &mut Context) {
+        let now = context.now();
+        self.take_orders(context);
+        self.serve_memory(now, context);
+        while let Some(&Reverse((cycle, timer))) = self.timers.peek()
+            && cycle <= now
+        {
+            self.timers.pop();
+            self.fire(timer, context);
+        }
+        self.resume_woken(context);
+        if now >= self.report_at {
+            self.report_at = (now + 1).next_multiple_of(self.parameters.report_interval.into());
+            self.report_progress();
+        }
+        if let Some(extension) =
+            self.extension.as_mut().filter(|extension| self.live != 0 && extension.next_timer() <= now)
+        {
+            extension.timer(now);
+        }
+        self.send_news(context);
+    }
+
+    /// When [`Sm::handle_events`] next has something to do.
+    #[inline]
+    fn next_event(&self, context: &Context) -> Cycle {
+        let timer = self.timers.peek().map_or(NEVER, |timer| timer.0.0);
+        let is_running = self.live & !self.parked & !self.owed != 0;
+        let report = if is_running { self.report_at } else { NEVER };
+        let extension = self
+            .extension
+            .as_ref()
+            .filter(|_| is_running || self.owed != 0)
+            .map_or(NEVER, |extension| extension.next_timer());
+        timer.min(report).min(extension).min(self.l1.due_at(context)).min(self.dispatcher.input.ready_at(context))
+    }
+}

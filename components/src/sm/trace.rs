@@ -1,0 +1,163 @@
+//! What a warp has executed ahead of its timing, kept for the SM to replay.
+
+use std::ops::Range;
+
+use heddle_ptx::machine::{Access, AccessKind, AsyncGroup, CacheHint, LaneMask, Observer, OpIndex, Space, Token};
+use heddle_ptx::machine::{Addresses, MachineCode};
+use serde::{Deserialize, Serialize};
+
+use super::banks::Banks;
+use super::bits::ones;
+use super::coalescer::{self, Touched};
+
+/// The most instructions that a warp runs ahead.
+pub(super) const RUN_AHEAD: u32 = 256;
+/// A warp stops running ahead once this many entries describe its accesses.
+const MAX_ENTRIES: usize = 96;
+
+/// Consecutive operations with the same lanes.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Run {
+    pub first: OpIndex,
+    pub end: OpIndex,
+    pub lanes: LaneMask,
+}
+
+/// One access, once coalesced.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Summary {
+    pub op: OpIndex,
+    /// Which of the trace's runs the operation is in.
+    pub run: u16,
+    /// The [`Entry::Line`]s that follow.
+    pub lines: u16,
+    /// Passes through the banks; for constants, distinct addresses.
+    pub passes: u16,
+    pub conflicts: u8,
+    pub kind: AccessKind,
+    pub space: Space,
+    pub hint: CacheHint,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) enum Entry {
+    Access(Summary),
+    Line(Touched),
+    Started { op: OpIndex, run: u16, group: AsyncGroup, token: Token },
+}
+
+const _: () = assert!(size_of::<Entry>() <= 16);
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct Trace {
+    pub runs: Vec<Run>,
+    pub entries: Vec<Entry>,
+}
+
+/// Fills a [`Trace`].
+pub(super) struct Recorder<'a> {
+    pub trace: &'a mut Trace,
+    pub code: &'a MachineCode,
+    pub banks: Banks,
+    pub tags_per_cycle: u32,
+}
+
+impl Observer for Recorder<'_> {
+    #[inline]
+    fn executed(&mut self, ops: Range<OpIndex>, lanes: LaneMask) {
+        if !ops.is_empty() {
+            self.trace.runs.push(Run { first: ops.start, end: ops.end, lanes });
+        }
+    }
+
+    fn accessed(&mut self, access: &Access<'_>) -> bool {
+        let &Access { op, kind, space, hint, .. } = access;
+        let run = self.trace.runs.len() as u16;
+        let is_update = matches!(kind, AccessKind::Atomic | AccessKind::Reduce);
+        let access = &match is_update && self.code.ops[op as usize].merges_lanes {
+            true => Access { lanes: first_of_each_address(access), ..*access },
+            false => *access,
+        };
+        let summary = Summary { op, run, lines: 0, passes: 0, conflicts: 0, kind, space, hint };
+        match space {
+            Space::Shared | Space::RemoteShared => {
+                let passes = self.banks.passes(access);
+                let summary = Summary { passes: passes.total as u16, conflicts: passes.conflicts as u8, ..summary };
+                self.trace.entries.push(Entry::Access(summary));
+            }
+            Space::Texture => self.record_texels(access, summary),
+            _ => self.record_lines(access, summary),
+        }
+        self.trace.entries.len() < MAX_ENTRIES
+    }
+
+    fn started(&mut self, op: OpIndex, group: AsyncGroup, token: Token) {
+        self.trace.entries.push(Entry::Started { op, run: self.trace.runs.len() as u16, group, token });
+    }
+}
+
+impl Recorder<'_> {
+    #[inline]
+    fn record_lines(&mut self, access: &Access<'_>, summary: Summary) {
+        let entries = &mut self.trace.entries;
+        let at = entries.len();
+        entries.push(Entry::Access(summary));
+        let (mut sectors_seen, mut overlap) = (0, 0);
+        let add = |line: Touched| {
+            overlap |= sectors_seen & line.sectors;
+            sectors_seen |= line.sectors;
+            entries.push(Entry::Line(line));
+        };
+        match access.kind {
+            AccessKind::Store | AccessKind::AsyncStore(_) => coalescer::write(access, add),
+            AccessKind::Atomic | AccessKind::Reduce => coalescer::update(access, add),
+            _ => coalescer::read(access, add),
+        }
+        let lines = (entries.len() - at - 1) as u32;
+        let passes = match access.space {
+            Space::Constant => first_of_each_address(access).count_ones(),
+            // Lines whose sectors differ are in different banks.
+            _ => {
+                let through_banks = if overlap == 0 { 1 } else { self.banks.passes(access).total };
+                let to_registers = (access.lane_bytes * access.lanes.count_ones()).div_ceil(128);
+                lines.div_ceil(self.tags_per_cycle).max(through_banks).max(to_registers)
+            }
+        };
+        entries[at] = Entry::Access(Summary { lines: lines as u16, passes: passes as u16, ..summary });
+    }
+
+    /// The texels of one fetch make one access, in which each line is read once.
+    fn record_texels(&mut self, access: &Access<'_>, summary: Summary) {
+        let entries = &mut self.trace.entries;
+        let latest = entries.iter().rposition(|entry| !matches!(entry, Entry::Line(_)));
+        let same_fetch = |&at: &usize| matches!(entries[at], Entry::Access(open) if (open.op, open.run) == (summary.op, summary.run));
+        let at = latest.filter(same_fetch).unwrap_or_else(|| {
+            entries.push(Entry::Access(summary));
+            entries.len() - 1
+        });
+        coalescer::read(access, |line| {
+            let known = entries[at..].iter_mut().find_map(|entry| match entry {
+                Entry::Line(known) if known.address == line.address => Some(known),
+                _ => None,
+            });
+            match known {
+                Some(known) => known.sectors |= line.sectors,
+                None => entries.push(Entry::Line(line)),
+            }
+        });
+        let lines = (entries.len() - at - 1) as u16;
+        entries[at] = Entry::Access(Summary { lines, passes: lines, ..summary });
+    }
+}
+
+/// The lanes whose address no lower lane has.
+fn first_of_each_address(access: &Access<'_>) -> LaneMask {
+    if let Addresses::Same(_) = access.addresses {
+        return access.lanes & access.lanes.wrapping_neg();
+    }
+    let address = |lane| coalescer::lane_address(access, lane);
+    ones(access.lanes.into()).fold(0, |firsts: LaneMask, lane| {
+        let is_new = ones(firsts.into()).all(|first| address(first) != address(lane));
+        firsts | LaneMask::from(is_new) << lane
+    })
+}

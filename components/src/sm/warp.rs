@@ -1,0 +1,211 @@
+//! The timing state of one warp.
+
+use heddle_engine::{Cycle, JobId};
+use heddle_ptx::machine::{AsyncGroup, OpIndex, Stop};
+use serde::{Deserialize, Serialize};
+
+use super::bits::ones;
+use super::counters::Stall;
+use super::pending::{Batches, Pending};
+use super::program::{TimedOp, UNTRACKED};
+use super::scoreboard::{SLOTS, SlotSet};
+use super::trace::{Entry, Trace};
+
+/// The slot in which a warp awaits its fence.
+pub(super) const FENCE_SLOT: u8 = UNTRACKED + 1;
+
+/// What every issue touches comes first, in one line of the host's cache.
+#[derive(Debug, Serialize, Deserialize)]
+#[repr(C, align(64))]
+pub(super) struct Warp {
+    /// The operation that issues next.
+    pub op: TimedOp,
+    /// Its index.
+    pub next: OpIndex,
+    /// The end of its run.
+    pub end: OpIndex,
+    pub job: JobId,
+    /// The first cycle after the last issue.
+    pub since: Cycle,
+    /// When `op` can issue; while replies are owed, when it could but for them.
+    pub ready_at: Cycle,
+    /// The slots whose results come from beyond the SM's own memories.
+    pub long_slots: u32,
+    /// The trace's next entry.
+    pub entry: u32,
+    /// How many of the trace's runs have begun.
+    pub runs_begun: u16,
+    /// Its launch, among those on the SM.
+    pub resident: u16,
+    /// Why it can't issue before `ready_at`.
+    pub reason: Stall,
+    pub block: u8,
+    pub is_exiting: bool,
+
+    pub trace: Trace,
+    /// Why the executor stopped at the trace's end.
+    pub stop: Stop,
+    /// When the instructions of the present run will have been fetched.
+    pub fetched_at: Cycle,
+    pub slots: [Pending; SLOTS + 2],
+    pub started_at: Cycle,
+    /// By [`group_index`]. Most warps have none.
+    pub batches: Option<Box<[Batches; 3]>>,
+}
+
+/// Where a reply's data is awaited.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Target {
+    Slot(u8),
+    Batch {
+        group: u8,
+        number: u16,
+    },
+    /// The end of a launch, by its place on the SM.
+    Drain(u16),
+}
+
+/// A warp and a [`Target`], packed into the id of a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Waiter(pub u32);
+
+impl Waiter {
+    const SLOT: u32 = 3;
+    const DRAIN: u32 = 4;
+
+    #[inline]
+    pub fn new(warp: usize, target: Target) -> Self {
+        let (kind, number) = match target {
+            Target::Batch { group, number } => (group.into(), number),
+            Target::Slot(slot) => (Self::SLOT, slot.into()),
+            Target::Drain(resident) => (Self::DRAIN, resident),
+        };
+        Self(kind << 24 | (warp as u32) << 16 | u32::from(number))
+    }
+
+    #[inline]
+    pub fn warp(self) -> usize {
+        (self.0 >> 16) as usize % 64
+    }
+
+    #[inline]
+    pub fn is_bulk(self) -> bool {
+        self.0 >> 24 == u32::from(group_index(AsyncGroup::Bulk))
+    }
+
+    #[inline]
+    pub fn target(self) -> Target {
+        match self.0 >> 24 {
+            Self::SLOT => Target::Slot(self.0 as u8),
+            Self::DRAIN => Target::Drain(self.0 as u16),
+            group => Target::Batch { group: group as u8, number: self.0 as u16 },
+        }
+    }
+}
+
+pub(super) fn group_index(group: AsyncGroup) -> u8 {
+    match group {
+        AsyncGroup::Copy => 0,
+        AsyncGroup::Bulk => 1,
+        _ => 2,
+    }
+}
+
+impl Warp {
+    pub fn new() -> Self {
+        Self {
+            op: TimedOp::default(),
+            next: 0,
+            end: 0,
+            job: JobId::default(),
+            since: 0,
+            ready_at: 0,
+            long_slots: 0,
+            entry: 0,
+            runs_begun: 0,
+            resident: 0,
+            reason: Stall::Fetch,
+            block: 0,
+            is_exiting: false,
+            trace: Trace::default(),
+            stop: Stop::Yielded,
+            fetched_at: 0,
+            slots: Default::default(),
+            started_at: 0,
+            batches: None,
+        }
+    }
+
+    /// Gives the slot to a new warp. What the last one left in the scoreboard lies in the past.
+    pub fn start(&mut self, job: JobId, resident: u16, block: u8, now: Cycle) {
+        (self.job, self.resident, self.block) = (job, resident, block);
+        (self.since, self.started_at, self.fetched_at) = (now, now, 0);
+        (self.end, self.is_exiting, self.stop) = (0, false, Stop::Yielded);
+        self.forget_trace();
+    }
+
+    pub fn forget_trace(&mut self) {
+        self.trace.runs.clear();
+        self.trace.entries.clear();
+        (self.runs_begun, self.entry) = (0, 0);
+    }
+
+    /// The next entry of the trace, if it belongs to the operation that issues next.
+    #[inline]
+    pub fn own_entry(&self) -> Option<Entry> {
+        self.trace.entries.get(self.entry as usize).copied().filter(|entry| self.owns(entry))
+    }
+
+    /// All the entries of that operation.
+    pub fn own_entries(&self) -> impl Iterator<Item = &Entry> {
+        self.trace.entries[self.entry as usize..].iter().take_while(|entry| self.owns(entry))
+    }
+
+    #[inline]
+    fn owns(&self, entry: &Entry) -> bool {
+        match *entry {
+            Entry::Access(access) => (access.op, access.run + 1) == (self.next, self.runs_begun),
+            Entry::Started { op, run, .. } => (op, run + 1) == (self.next, self.runs_begun),
+            // Lines follow their access.
+            Entry::Line(_) => true,
+        }
+    }
+
+    /// Notes that the result of the operation being issued comes from within the SM, at `cycle`.
+    #[inline]
+    pub fn expect_result(&mut self, cycle: Cycle) {
+        self.slots[usize::from(self.op.slot)].delay(cycle);
+        self.long_slots &= !(1 << self.op.slot);
+    }
+
+    /// When the results in `slots` are ready.
+    #[inline]
+    pub fn results(&self, slots: SlotSet) -> Pending {
+        ones(slots.into()).map(|slot| self.slots[slot % SLOTS]).max().unwrap_or_default()
+    }
+
+    /// When nothing of the warp's is in flight any more.
+    pub fn everything(&self) -> Pending {
+        let batches = self.batches.iter().flat_map(|batches| batches.iter().map(Batches::all));
+        self.slots.iter().copied().chain(batches).max().unwrap_or_default()
+    }
+
+    pub fn batches(&mut self, group: u8) -> &mut Batches {
+        &mut self.batches.get_or_insert_default()[usize::from(group)]
+    }
+
+    /// The batch that an operation of `group` joins now.
+    pub fn open_batch(&mut self, group: AsyncGroup) -> Target {
+        let group = group_index(group);
+        Target::Batch { group, number: self.batches(group).open_number() }
+    }
+
+    #[inline]
+    pub fn pending(&mut self, target: Target) -> &mut Pending {
+        match target {
+            Target::Slot(slot) => &mut self.slots[usize::from(slot)],
+            Target::Batch { group, number } => self.batches(group).numbered(number),
+            Target::Drain(_) => &mut self.slots[usize::from(UNTRACKED)],
+        }
+    }
+}
