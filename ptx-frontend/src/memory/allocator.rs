@@ -71,6 +71,28 @@ impl Heap {
         })
     }
 
+    /// Takes the place that `take` once gave, if it is free.
+    fn take_at(&mut self, start: u64, bytes: u64, kind: Kind) -> bool {
+        let end = start.saturating_add(bytes).min(2 * MAX_CAPACITY);
+        if bytes > LARGEST_SMALL {
+            return start.is_multiple_of(PAGE_BYTES) && self.take_pages_at(start..end.next_multiple_of(PAGE_BYTES));
+        }
+        for page in (start / PAGE_BYTES * PAGE_BYTES..end).step_by(PAGE_BYTES as usize) {
+            if self.take_pages_at(page..page + PAGE_BYTES) {
+                self.gaps.entry(kind).or_default().give_back(page..page + PAGE_BYTES);
+            }
+        }
+        start.is_multiple_of(ALIGNMENT)
+            && self.gaps.entry(kind).or_default().take_exactly(start..end.next_multiple_of(ALIGNMENT))
+    }
+
+    fn take_pages_at(&mut self, pages: Range<u64>) -> bool {
+        let bytes = pages.end - pages.start;
+        let is_free = bytes <= self.available() && self.pages.take_exactly(pages);
+        self.used += if is_free { bytes } else { 0 };
+        is_free
+    }
+
     fn take_pages(&mut self, bytes: u64, alignment: u64) -> Option<u64> {
         let start = if bytes <= self.available() { self.pages.take(bytes, alignment)? } else { return None };
         self.used += bytes;
@@ -175,8 +197,30 @@ impl Memory {
         };
         let bytes = bytes.max(1);
         let state = &mut *self.space.state.write();
-        let heap = state.layout.heap(index);
-        let (offset, users) = (heap.take(bytes, alignment, kind).ok_or(MemoryError::OutOfMemory(bytes))?, heap.users);
+        let offset = state.layout.heap(index).take(bytes, alignment, kind).ok_or(MemoryError::OutOfMemory(bytes))?;
+        self.back(state, index, offset, bytes, kind)
+    }
+
+    /// Makes again an allocation of an earlier run, at the same address for programs and for timing. Device memory
+    /// becomes this device's. Mapped memory comes back without its aliases, and registered memory can't come back.
+    pub fn allocate_at(&self, address: u64, bytes: u64, kind: Kind) -> Result<(), MemoryError> {
+        let index = match kind {
+            Kind::Device => self.device,
+            Kind::Pinned | Kind::Managed => HOST_ZONE,
+            Kind::Mapped => return self.map_fresh(address, bytes),
+            Kind::Registered => return Err(MemoryError::Invalid("registered memory is the host program's own")),
+        };
+        let state = &mut *self.space.state.write();
+        let offset = address.wrapping_sub(self.space.backed_zone(state, index, 0)?.start);
+        if offset >= MAX_CAPACITY || !state.layout.heap(index).take_at(offset, bytes.max(1), kind) {
+            return Err(MemoryError::InUse(address));
+        }
+        self.back(state, index, offset, bytes.max(1), kind).map(drop)
+    }
+
+    /// Puts memory behind a place that was taken in zone `index`.
+    fn back(&self, state: &mut State, index: usize, offset: u64, bytes: u64, kind: Kind) -> Result<u64, MemoryError> {
+        let users = state.layout.heap(index).users;
         let zone = self.space.backed_zone(state, index, offset + bytes).inspect_err(|_| {
             state.layout.heap(index).give_back(offset, bytes, kind);
         })?;

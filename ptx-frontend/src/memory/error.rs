@@ -24,7 +24,7 @@ pub enum MemoryError {
         bytes: u64,
     },
     /// The range overlaps memory that is already allocated, mapped or registered.
-    #[error("the range at {0:#x} overlaps memory that is in use")]
+    #[error("the range at {0:#x} is not free")]
     InUse(u64),
     /// A size, alignment or handle makes no sense.
     #[error("{0}")]

@@ -13,6 +13,7 @@ mod region;
 mod space;
 #[cfg(test)]
 mod tests;
+mod touched;
 mod transfer;
 mod virtual_memory;
 

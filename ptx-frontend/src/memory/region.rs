@@ -94,6 +94,19 @@ impl<'m> Region<'m> {
         unsafe { self.readable(address, size_of::<T>()).cast::<T>().read_unaligned() }
     }
 
+    /// The values at `base` plus each of `offsets`.
+    #[inline(always)]
+    pub fn gather<T: Pod, const N: usize>(&self, base: u64, offsets: &[u64; N]) -> [T; N] {
+        let last = offsets.iter().fold(0, |last, &offset| last.max(offset));
+        let start = self.readable(base, (last as usize).saturating_add(size_of::<T>()));
+        let mut values = [T::zeroed(); N];
+        for (value, &offset) in values.iter_mut().zip(offsets) {
+            // SAFETY: even the last value is inside the region, and any bits are a valid `T`.
+            *value = unsafe { start.add(offset as usize).cast::<T>().read_unaligned() };
+        }
+        values
+    }
+
     /// Writes `value` at `address`.
     #[inline]
     pub fn store<T: Pod>(&self, address: u64, value: T) {

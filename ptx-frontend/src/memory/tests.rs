@@ -104,3 +104,25 @@ fn mappings_alias_and_have_rights() {
     memory.unreserve(address, 2 * PAGE_BYTES).unwrap();
     assert_eq!(memory.available(), GIB);
 }
+
+#[test]
+fn allocations_come_back_at_their_addresses() {
+    let (recorded, replayed) = (Memory::new(GIB), Memory::new(GIB));
+    let addresses = [900, PAGE_BYTES / 2, 5 * PAGE_BYTES, 40].map(|bytes| recorded.allocate(bytes).unwrap());
+    recorded.free(addresses[0]).unwrap();
+    for allocation in recorded.allocations().iter().rev() {
+        replayed.allocate_at(allocation.start, allocation.bytes, allocation.kind).unwrap();
+    }
+    assert_eq!(replayed.allocations(), recorded.allocations());
+    assert_eq!(replayed.allocate_at(addresses[3], 8, Kind::Device), Err(MemoryError::InUse(addresses[3])));
+    assert_eq!(replayed.allocate(100), recorded.allocate(100));
+}
+
+#[test]
+fn touched_ranges_hold_every_write() {
+    let memory = Memory::new(GIB);
+    let address = memory.allocate(GIB / 2).unwrap();
+    memory.write(address + 7 * PAGE_BYTES + 5, &[1]).unwrap();
+    let ranges = memory.touched_ranges(&memory.allocation(address).unwrap());
+    assert!(ranges.iter().any(|range| range.contains(&(address + 7 * PAGE_BYTES + 5))));
+}

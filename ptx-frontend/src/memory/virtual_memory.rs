@@ -185,6 +185,17 @@ impl Memory {
         Ok(())
     }
 
+    /// Maps new memory at `address`, for this device to read and write.
+    pub(super) fn map_fresh(&self, address: u64, bytes: u64) -> Result<(), MemoryError> {
+        if self.reserve(bytes, 0, address)? != address {
+            return Err(MemoryError::InUse(address));
+        }
+        let id = self.create_physical(bytes)?;
+        self.map(address, bytes, id, 0)?;
+        self.release_physical(id)?;
+        self.set_rights(address, bytes, Rights::ReadWrite)
+    }
+
     /// Removes the mappings that make up exactly `bytes` at `address`.
     pub fn unmap(&self, address: u64, bytes: u64) -> Result<(), MemoryError> {
         let state = &mut *self.space.state.write();
