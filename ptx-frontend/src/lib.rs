@@ -10,6 +10,7 @@ mod lower;
 pub mod machine;
 pub mod memory;
 mod module;
+pub mod passes;
 pub mod syntax;
 pub mod texture;
 

@@ -1,0 +1,50 @@
+//! Joins an integer product or shift with the addition that uses it: `IMAD`, `IMAD.WIDE` and `LEA`.
+
+use smallvec::{SmallVec, smallvec};
+
+use crate::ir::{BlockId, Function, Opcode, Operand};
+use crate::isa::{Form, Op};
+use crate::passes::analysis::Values;
+
+pub fn run(function: &mut Function) {
+    let values = Values::of(function);
+    for (id, block) in (0..).map(BlockId).zip(&mut function.blocks) {
+        for inst in &mut block.insts {
+            if let Opcode::Compute(form) = inst.opcode
+                && form == Form::new(Op::Add, form.ty)
+                && form.ty.is_integer()
+                && !form.ty.is_packed()
+            {
+                let (a, b) = (inst.srcs[0], inst.srcs[1]);
+                let (a, b) = if values.is_read_once(a) { (a, b) } else { (b, a) };
+                let fused = |product, addend| multiply_add(form, product, addend, &values, id);
+                if let Some((form, srcs)) = fused(a, b).or_else(|| fused(b, a)) {
+                    (inst.opcode, inst.srcs) = (Opcode::Compute(form), srcs);
+                }
+            }
+        }
+    }
+    super::dead_code::remove(function);
+}
+
+fn multiply_add(
+    sum: Form,
+    product: Operand,
+    addend: Operand,
+    values: &Values,
+    block: BlockId,
+) -> Option<(Form, SmallVec<[Operand; 4]>)> {
+    let bits = sum.ty.bits();
+    let found = values.definition(product, block)?;
+    let &[a, b] = found.srcs.as_slice() else { return None };
+    if found.is(Op::MulWide, 32) && bits == 64 {
+        Some((Form::new(Op::MadWide, found.form.ty), smallvec![a, b, addend]))
+    } else if found.is(Op::Mul, bits) && values.is_read_once(product) {
+        Some((Form::new(Op::Mad, sum.ty), smallvec![a, b, addend]))
+    } else if found.is(Op::Shl, bits) && (bits == 64 || values.block(product.reg()?) == Some(block)) {
+        let count = b.constant().filter(|&count| count < bits.into())?;
+        Some((Form::new(Op::Mad, sum.ty), smallvec![a, Operand::Imm(sum.ty, 1 << count), addend]))
+    } else {
+        None
+    }
+}
