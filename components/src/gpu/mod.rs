@@ -110,6 +110,7 @@ struct Schedule {
 /// A simulated GPU: it takes launches, and runs them as time advances. Streams and copies are its owner's business.
 pub struct Gpu {
     graph: Arc<Graph>,
+    memory: Arc<Memory>,
     device: device::DeviceParameters,
     clock: Clock,
     options: GpuOptions,
@@ -127,8 +128,11 @@ impl Gpu {
     pub fn new(graph: impl Into<Arc<Graph>>, memory: Arc<Memory>, options: GpuOptions) -> Result<Self, GpuError> {
         let graph = graph.into();
         let properties = Properties::of(&graph)?;
-        let mut executor =
-            Executor::new(memory, properties.sms as usize, properties.sm.warps.max(properties.sm.blocks) as usize);
+        let mut executor = Executor::new(
+            memory.clone(),
+            properties.sms as usize,
+            properties.sm.warps.max(properties.sm.blocks) as usize,
+        );
         executor.set_strict(options.strict);
         let clock = graph.nodes_of::<Sm>().next().map(|node| node.clock()).unwrap_or_default();
         Ok(Self {
@@ -141,6 +145,7 @@ impl Gpu {
             timed: None,
             shared: Arc::new(Shared::new(&graph, executor, properties, options.observe.clone())),
             options,
+            memory,
             graph,
         })
     }
@@ -244,7 +249,9 @@ impl Gpu {
     fn timed(&mut self) -> Result<&mut timed::Timed, GpuError> {
         let timed = match self.timed.take() {
             Some(timed) => timed,
-            None => timed::Timed::new(&self.graph, &self.shared, Threads::up_to(self.options.threads.max(1)))?,
+            None => {
+                timed::Timed::new(&self.graph, &self.shared, &self.memory, Threads::up_to(self.options.threads.max(1)))?
+            }
         };
         Ok(self.timed.insert(timed))
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use heddle_engine::{Epoch, EpochHook, Graph, NodeId, Outcome, Services, Simulation, Threads, Time};
 use heddle_ptx::exec::Committed;
 use heddle_ptx::isa::FloatEnvironment;
+use heddle_ptx::memory::Memory;
 use parking_lot::Mutex;
 
 use super::GpuError;
@@ -56,9 +57,15 @@ pub(super) struct Timed {
 }
 
 impl Timed {
-    pub fn new(graph: &Arc<Graph>, shared: &Arc<Shared>, threads: Threads) -> Result<Self, GpuError> {
+    pub fn new(
+        graph: &Arc<Graph>,
+        shared: &Arc<Shared>,
+        memory: &Arc<Memory>,
+        threads: Threads,
+    ) -> Result<Self, GpuError> {
         let services = Services::default();
         services.insert(shared.clone());
+        services.insert(memory.clone());
         let mut simulation = Simulation::new(graph.clone(), services, threads)?;
         let commit = Arc::new(Commit { shared: shared.clone(), notable: Mutex::default() });
         simulation.set_hook(commit.clone());

@@ -28,4 +28,4 @@ pub use port::MemoryPort;
 pub use routes::Routes;
 pub use sectors::{SECTOR_BYTES, Sectors};
 pub use summary::Summary;
-pub use translation::Translator;
+pub use translation::{Contents, Translator};

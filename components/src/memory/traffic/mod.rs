@@ -41,6 +41,8 @@ parameters! {
         size: u32 [bytes] = 128,
         /// The addresses that all generators use between them.
         footprint: u64 [bytes] = 1 << 30,
+        /// The first of them.
+        start: u64 = 0,
         /// The step of the strided pattern.
         stride: u64 [bytes] = 4096,
         /// The share of writes, from 0 to 1.
@@ -141,7 +143,7 @@ impl Traffic {
     fn send(&mut self, context: &mut Context) {
         let (address, operation, sectors) = match self.trace.get(self.sent as usize) {
             Some(entry) => (entry.address, entry.operation, entry.sectors),
-            None => (self.next_address(), self.next_operation(), None),
+            None => (self.parameters.start.wrapping_add(self.next_address()), self.next_operation(), None),
         };
         let sectors = sectors.unwrap_or(Sectors::containing(address).widened_to(self.parameters.size));
         let (address, ready) = self.translator.translate(address, &self.origin, context);

@@ -1,12 +1,14 @@
 //! From the addresses that a program uses to those that caches and routes see.
 
 mod claims;
+mod contents;
 mod policies;
 
 use heddle_engine::{AnyPolicy, Build, Context, Cycle, Report, Result, Slot, SlotKind};
 use serde::{Deserialize, Serialize};
 
 pub use self::claims::Claims;
+pub use self::contents::Contents;
 use super::layout::AddressParameters;
 use super::routes::Atlas;
 use super::{Origin, PHYSICAL_BITS, Region};
@@ -38,6 +40,11 @@ pub struct Access<'a> {
 pub trait Translation: AnyPolicy {
     /// The physical address of `access`, and the cycle from which the access can go on.
     fn translate(&mut self, access: Access<'_>) -> (u64, Cycle);
+
+    /// The way back, for components that read [`Contents`]: an address that `is_allocated` and lies at `physical`.
+    fn address_at(&self, _physical: u64, _is_allocated: &dyn Fn(u64) -> bool) -> Option<u64> {
+        None
+    }
 }
 
 impl SlotKind for dyn Translation {
@@ -59,15 +66,21 @@ fn fold(address: u64) -> u64 {
     address.wrapping_add((address >> PHYSICAL_BITS).wrapping_mul(ZONE_STEP)) & ((1 << PHYSICAL_BITS) - 1)
 }
 
+/// The topology's policy, unless it would change no address.
+fn build_policy(build: &Build) -> Result<Option<Slot<dyn Translation>>> {
+    let atlas = Atlas::shared(build)?;
+    let regions: Vec<_> = atlas.layout.pools.iter().map(|pool| pool.region).collect();
+    let choice = AddressParameters::of(build.graph).translation;
+    let is_identity = regions.len() == 1 && choice.name() == "Interleaved";
+    let policy = choice.build(&Placement { regions, nearest: atlas.nearest_region(build.node.id()) })?;
+    Ok((!is_identity).then_some(policy))
+}
+
 impl Translator {
     /// The topology's policy, for the component that is being built.
     pub fn new(build: &Build) -> Result<Self> {
-        let atlas = Atlas::shared(build)?;
-        let regions: Vec<_> = atlas.layout.pools.iter().map(|pool| pool.region).collect();
-        let choice = AddressParameters::of(build.graph).translation;
-        let is_identity = regions.len() == 1 && choice.name() == "Interleaved";
-        let policy = choice.build(&Placement { regions, nearest: atlas.nearest_region(build.node.id()) })?;
-        Ok(Self { policy: if is_identity { None } else { Some(Box::new((policy, claims::Claimant::new(build)?))) } })
+        let Some(policy) = build_policy(build)? else { return Ok(Self { policy: None }) };
+        Ok(Self { policy: Some(Box::new((policy, claims::Claimant::new(build)?))) })
     }
 
     /// The physical address of `address`, and the cycle from which the access can go on. One translation holds for

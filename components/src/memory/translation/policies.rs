@@ -4,7 +4,7 @@ use heddle_engine::{Cycle, Policy, Result, ensure, parameters, register_policy};
 use serde::{Deserialize, Serialize};
 
 use super::{Access, Placement, Translation};
-use crate::memory::{LINE_BYTES, Region};
+use crate::memory::{LINE_BYTES, PHYSICAL_BITS, Region};
 
 parameters! {
     struct PageParameters {
@@ -30,6 +30,12 @@ impl Region {
     pub fn address(&self, offset: u64) -> u64 {
         self.start + offset % self.bytes
     }
+
+    /// Every offset below `end` whose [`address`](Self::address) is `physical`.
+    fn offsets(&self, physical: u64, end: u64) -> impl Iterator<Item = u64> + use<> {
+        let first = physical.checked_sub(self.start).filter(|&offset| offset < self.bytes);
+        (first.unwrap_or(end)..end).step_by(self.bytes as usize)
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -53,6 +59,15 @@ impl Translation for Interleaved {
         let (page, regions) = (access.address >> self.page_shift, self.regions.len() as u64);
         let offset = (page / regions) << self.page_shift | access.address & ((1 << self.page_shift) - 1);
         (self.regions[(page % regions) as usize].address(offset), access.now)
+    }
+
+    fn address_at(&self, physical: u64, is_allocated: &dyn Fn(u64) -> bool) -> Option<u64> {
+        let (shift, regions) = (self.page_shift, self.regions.len() as u64);
+        let mut addresses = self.regions.iter().zip(0..).flat_map(|(region, index)| {
+            let offsets = region.offsets(physical, (1_u64 << PHYSICAL_BITS).div_ceil(regions));
+            offsets.map(move |offset| ((offset >> shift) * regions + index) << shift | offset & ((1 << shift) - 1))
+        });
+        addresses.find(|&address| is_allocated(address))
     }
 }
 
@@ -81,5 +96,11 @@ impl Translation for FirstTouch {
             nearest
         });
         (self.placement.regions[region as usize].address(access.address), access.now)
+    }
+
+    fn address_at(&self, physical: u64, is_allocated: &dyn Fn(u64) -> bool) -> Option<u64> {
+        let mut addresses =
+            self.placement.regions.iter().flat_map(|region| region.offsets(physical, 1 << PHYSICAL_BITS));
+        addresses.find(|&address| is_allocated(address))
     }
 }
