@@ -15,6 +15,7 @@ mod commands;
 mod inject;
 mod options;
 mod output_file;
+mod plot;
 mod process;
 mod progress;
 mod statistics;

@@ -5,6 +5,7 @@ use std::path::{self, Path};
 
 use anyhow::Result;
 use heddle_cuda::Settings;
+use heddle_engine::Topology;
 
 /// Which GPU to simulate.
 #[derive(Clone, Debug, clap::Args)]
@@ -44,6 +45,13 @@ impl GpuOptions {
         settings.overrides = self.overrides.clone();
         Ok(settings)
     }
+}
+
+/// A built-in GPU or a topology file, changed by `overrides`.
+pub(crate) fn load_topology<'a>(gpu: &str, overrides: impl IntoIterator<Item = &'a String>) -> Result<Topology> {
+    let mut topology = Topology::load(gpu, heddle_components::TOPOLOGIES)?;
+    overrides.into_iter().try_for_each(|assignment| topology.set(assignment))?;
+    Ok(topology)
 }
 
 impl ModeOptions {

@@ -42,12 +42,22 @@ pub(crate) fn duration(nanoseconds: f64) -> String {
 
 /// Rows in aligned columns: the first to the left, the others to the right.
 pub(crate) fn table(rows: &[Vec<String>]) -> String {
+    aligned(rows, false)
+}
+
+/// Rows of words in aligned columns.
+pub(crate) fn left_aligned_table(rows: &[Vec<String>]) -> String {
+    aligned(rows, true)
+}
+
+fn aligned(rows: &[Vec<String>], to_the_left: bool) -> String {
     let width = |column: usize| rows.iter().filter_map(|row| Some(row.get(column)?.chars().count())).max();
     let widths: Vec<usize> = (0..).map_while(width).collect();
     let line = |row: &Vec<String>| {
         let cells = row.iter().zip(&widths).enumerate();
         let aligned = cells.map(|(column, (cell, &width))| match column {
             0 => format!("{cell:<width$}"),
+            _ if to_the_left => format!("  {cell:<width$}"),
             _ => format!("  {cell:>width$}"),
         });
         format!("{}\n", aligned.collect::<String>().trim_end())

@@ -120,7 +120,8 @@ impl<C: Component> TestBenchSetup<C> {
                 builder.connect(ends[usize::from(port.sends.is_none())], ends[usize::from(port.sends.is_some())])?;
             }
         }
-        let graph = builder.finish(vec![("main".to_owned(), clock)], latency, latency)?;
+        let graph = builder.finish(vec![("main".to_owned(), clock)], latency, latency);
+        graph.check_linked()?;
         Ok(TestBench {
             simulation: Simulation::new(graph, self.services, Threads::up_to(1))?,
             clock,

@@ -1,7 +1,11 @@
 //! The command line. Each command is a file with an `Arguments` struct and its `execute`.
 
+mod bench;
 mod completions;
+mod components;
+mod new_plugin;
 mod run;
+mod topology;
 
 use std::process::ExitCode;
 
@@ -26,6 +30,10 @@ pub(crate) struct CommandLine {
 #[derive(Debug, clap::Subcommand)]
 enum Command {
     Run(Box<run::Arguments>),
+    Topology(topology::Arguments),
+    Components(components::Arguments),
+    Bench(Box<bench::Arguments>),
+    NewPlugin(new_plugin::Arguments),
     Completions(completions::Arguments),
 }
 
@@ -33,6 +41,10 @@ impl CommandLine {
     pub(crate) fn execute(self, library: Library) -> Result<ExitCode> {
         match self.command {
             Command::Run(arguments) => arguments.execute(library),
+            Command::Topology(arguments) => arguments.execute(),
+            Command::Components(arguments) => arguments.execute(),
+            Command::Bench(arguments) => arguments.execute(),
+            Command::NewPlugin(arguments) => arguments.execute(),
             Command::Completions(arguments) => arguments.execute(),
         }
     }

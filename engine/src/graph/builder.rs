@@ -80,13 +80,8 @@ impl GraphBuilder {
         Ok(())
     }
 
-    /// Checks that no port is left open, and joins components with links shorter than `threshold` into islands.
-    pub fn finish(self, clocks: Vec<(String, Clock)>, threshold: Time, epoch: Time) -> Result<Graph> {
-        for node in &self.nodes {
-            if let Some((port, _)) = node.ports().find(|(port, peers)| peers.is_empty() && !port.optional) {
-                return Err(node.blame(format!("port `{}` ({}) is not linked", port.name, port.signature())));
-            }
-        }
+    /// Joins components with links shorter than `threshold` into islands.
+    pub fn finish(self, clocks: Vec<(String, Clock)>, threshold: Time, epoch: Time) -> Graph {
         let mut graph = Graph {
             name: String::new(),
             description: String::new(),
@@ -100,6 +95,20 @@ impl GraphBuilder {
             epoch,
         };
         islands::assign(&mut graph, threshold);
-        Ok(graph)
+        graph
+    }
+}
+
+impl Graph {
+    pub(crate) fn open_ports(&self) -> impl Iterator<Item = (&Node, &PortInfo)> {
+        self.nodes.iter().flat_map(|node| node.ports().filter(|port| port.1.is_empty()).map(move |port| (node, port.0)))
+    }
+
+    /// Refuses a port that is left open and may not be.
+    pub(crate) fn check_linked(&self) -> Result<()> {
+        match self.open_ports().find(|(_, port)| !port.optional) {
+            Some((node, port)) => Err(node.blame(format!("port `{}` ({}) is not linked", port.name, port.signature()))),
+            None => Ok(()),
+        }
     }
 }

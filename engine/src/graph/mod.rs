@@ -119,6 +119,11 @@ pub struct Connection {
 }
 
 impl Connection {
+    /// Whether the near end is on the link's `from` side.
+    pub fn is_forward(&self) -> bool {
+        self.forward
+    }
+
     /// The numbers of the channels to and from the far end: the link's position twice, plus one for backward.
     pub(crate) fn channels(&self) -> [u32; 2] {
         [2 * self.link + u32::from(!self.forward), 2 * self.link + u32::from(self.forward)]

@@ -46,14 +46,14 @@ pub(super) fn expand(topology: &Topology) -> Result<Graph> {
         builder: GraphBuilder::default(),
         groups: document.fields_of("groups")?,
         clocks: &clocks,
-        overrides: Overrides::new(&document, assignments, &scope)?,
+        overrides: Overrides::new(&document, assignments, &topology.assignments[..topology.stale_assignments], &scope)?,
         place: Vec::new(),
         group_instances: 0,
         link_repeats: 0,
     };
     expander.body(&document, &scope, main)?;
     expander.overrides.check_used(&scope)?;
-    let mut graph = expander.builder.finish(clocks.clone(), threshold, epoch)?;
+    let mut graph = expander.builder.finish(clocks.clone(), threshold, epoch);
     graph.name = topology.name.clone();
     graph.description = document.field("description").map_or(Ok(""), Value::text)?.to_owned();
     (graph.parameters, graph.sections) = (parameters, sections);

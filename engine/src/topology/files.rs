@@ -85,12 +85,12 @@ pub(super) fn load<'a>(mut location: Location<'a>, built_in: &[(&'a str, &'a str
         extensions.push(std::mem::replace(&mut document, base));
     }
     let (declared, assignments) = (document.fields_of("parameters")?.to_vec(), document.fields_of("set")?.to_vec());
-    let mut topology = Topology { name, document, declared, assignments };
+    let mut topology = Topology { name, document, declared, assignments, stale_assignments: 0 };
     extensions.iter().rev().try_for_each(|extension| extend(&mut topology, extension))?;
     Ok(topology)
 }
 
-fn checked(document: Value) -> Result<Value> {
+pub(super) fn checked(document: Value) -> Result<Value> {
     document.fields()?;
     match document.field("format") {
         Some(Value { kind: Kind::Number(format), .. }) if *format == Quantity::plain(FORMAT) => {}
@@ -102,7 +102,7 @@ fn checked(document: Value) -> Result<Value> {
     Ok(document)
 }
 
-fn extend(topology: &mut Topology, extension: &Value) -> Result<()> {
+pub(super) fn extend(topology: &mut Topology, extension: &Value) -> Result<()> {
     let is_new = |field: &&Field| !topology.declared.iter().any(|declared| declared.name == field.name);
     let new: Vec<Field> = extension.fields_of("parameters")?.iter().filter(is_new).cloned().collect();
     // A new parameter that nothing uses is a misspelt old one, which would otherwise change nothing in silence.

@@ -9,8 +9,8 @@ mod overrides;
 mod path;
 mod pattern;
 
-use crate::config::{self, Field, Value};
-use crate::{Graph, Result};
+use crate::config::{self, Field, Kind, Value};
+use crate::{Graph, PortInfo, Result};
 use files::Location;
 
 /// The deepest chain of files that extend each other, or of groups within groups.
@@ -32,6 +32,8 @@ pub struct Topology {
     declared: Vec<Field>,
     /// Paths and their new values, in order.
     assignments: Vec<Field>,
+    /// How many of the first assignments were for components that are gone, and may match nothing.
+    stale_assignments: usize,
 }
 
 impl Topology {
@@ -58,6 +60,31 @@ impl Topology {
 
     /// Makes every component and connection, and checks them.
     pub fn expand(&self) -> Result<Graph> {
-        expand::expand(self)
+        let graph = expand::expand(self)?;
+        graph.check_linked()?;
+        Ok(graph)
+    }
+
+    /// Lays `text` over this topology, as if it were a file called `name` that extends it.
+    pub fn extend(&mut self, name: &str, text: &str) -> Result<()> {
+        files::extend(self, &files::checked(config::parse(name, text, 0)?)?)
+    }
+
+    /// Removes the components and links, and keeps the parameters, clocks, groups and sections to build on.
+    pub fn clear(&mut self) {
+        if let Kind::Record(_, fields) = &mut self.document.kind {
+            fields.retain(|field| field.name != "components" && field.name != "links");
+        }
+        self.stale_assignments = self.assignments.len();
+    }
+
+    /// The names of its groups.
+    pub fn groups(&self) -> Vec<&str> {
+        self.document.fields_of("groups").unwrap_or_default().iter().map(|group| &*group.name).collect()
+    }
+
+    /// The ports that no link reaches yet, each with the path of its component.
+    pub fn open_ports(&self) -> Result<Vec<(String, PortInfo)>> {
+        Ok(expand::expand(self)?.open_ports().map(|(node, port)| (node.path().to_owned(), port.clone())).collect())
     }
 }

@@ -86,13 +86,19 @@ pub(super) struct Overrides<'a> {
 }
 
 impl<'a> Overrides<'a> {
-    pub fn new(document: &Value, assignments: Vec<&'a Field>, scope: &Scope) -> Result<Overrides<'a>> {
+    /// Those of `assignments` that are `stale` need not match anything.
+    pub fn new(document: &Value, assignments: Vec<&'a Field>, stale: &[Field], scope: &Scope) -> Result<Overrides<'a>> {
         let prepare = |assignment: &'a Field| {
             let text = Value { kind: Kind::Text(assignment.name.clone()), origin: assignment.origin.clone() };
             let mut steps = path::parse(&text, scope)?;
             let only_links = steps.iter().any(|step| step.name == "links");
             steps.retain(|step| step.name != "links" && step.name != "components");
-            Ok(Override { assignment, steps, only_links, used: false })
+            Ok(Override {
+                assignment,
+                steps,
+                only_links,
+                used: stale.iter().any(|stale| std::ptr::eq(stale, assignment)),
+            })
         };
         let list = assignments.into_iter().map(prepare).collect::<Result<_>>()?;
         Ok(Overrides { list, components: component_names(document)?, paths: BTreeSet::new() })

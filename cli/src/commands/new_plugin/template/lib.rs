@@ -1,0 +1,5 @@
+//! Components and policies for heddle. Each registers itself by name.
+
+use heddle as _;
+
+mod delay;

@@ -1,0 +1,8 @@
+//! Example plug-ins. Each is one file that uses the public interface alone, and can be copied into a crate made by
+//! `heddle new-plugin`.
+
+use heddle as _;
+
+mod bimodal_insertion;
+mod fair_share;
+mod read_combiner;
