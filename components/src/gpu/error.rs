@@ -19,6 +19,9 @@ pub enum GpuError {
     /// Kernels are unfinished, and nothing can ever happen again.
     #[error("deadlock: {0}")]
     Deadlock(String),
+    /// A trace can't be written.
+    #[error("{0}")]
+    Trace(String),
     /// A saved state can't be written, or is not of this GPU.
     #[error("the GPU's state can't be saved or restored: {0}")]
     Checkpoint(String),

@@ -66,15 +66,13 @@ impl Gpu {
         let launch = self.shared.executor.begin_launch(id, info.clone())?;
         let is_profiled = self.options.observe.lines && state.record.mode == Mode::Timed;
         let profile = profile.or_else(|| is_profiled.then(|| LineProfile::new(launch.code())));
-        self.shared.add_launch(
-            id,
-            ActiveLaunch { launch, needs: state.shape.needs, kernel_number: state.kernel_number, profile },
-        );
+        let traced_from = state.started_at.filter(|_| self.options.observe.trace.takes_kernel(&state.record.name));
+        let (needs, kernel_number) = (state.shape.needs, state.kernel_number);
+        self.shared.add_launch(id, ActiveLaunch { launch, needs, kernel_number, profile, traced_from });
         Ok(())
     }
 
     fn start(&mut self, id: LaunchId, mode: Mode) -> Result<(), GpuError> {
-        self.activate(id, None)?;
         let by_device = self.schedule.families.parent(id).is_some();
         let Some(Launch { state, .. }) = self.launches.get_mut(&id) else { return Ok(()) };
         match self.timed.as_mut().filter(|_| mode == Mode::Timed) {
@@ -95,7 +93,7 @@ impl Gpu {
         state.record.start_nanoseconds = nanoseconds(self.schedule.now);
         self.schedule.running += 1;
         self.schedule.mode = mode;
-        Ok(())
+        self.activate(id, None)
     }
 
     pub(super) fn advance_timed(&mut self, until: Time) -> Result<(), GpuError> {

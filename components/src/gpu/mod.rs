@@ -13,6 +13,7 @@ mod properties;
 mod record;
 mod shared;
 mod timed;
+mod tracer;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -35,6 +36,7 @@ pub(crate) use self::properties::tests::h100_sm;
 pub use self::properties::{BlockNeeds, Occupancy, OccupancyLimit, Properties, SmCapacity};
 pub use self::record::{ComponentRecord, DeviceRecord, KernelRecord, LineRecord, LinkRecord, Mode, Named, Percentiles};
 pub(crate) use self::shared::{ActiveLaunch, Shared};
+pub use self::tracer::TraceOptions;
 use crate::sm::Sm;
 
 /// How to simulate a GPU. No option changes what a correct program computes.
@@ -143,7 +145,7 @@ impl Gpu {
             functional: functional::Functional::new(&properties),
             pool: functional::Pool::new(Threads::up_to(options.threads.max(1)).count()),
             timed: None,
-            shared: Arc::new(Shared::new(&graph, executor, properties, options.observe.clone())),
+            shared: Arc::new(Shared::new(&graph, executor, properties, options.observe.clone())?),
             options,
             memory,
             graph,

@@ -7,7 +7,7 @@ use heddle_engine::{Choices, Cycle};
 use heddle_ptx::machine::{LaneMask, MachineCode, OpIndex};
 use serde::{Deserialize, Serialize};
 
-use super::LineRecord;
+use super::{LineRecord, TraceOptions};
 use crate::sm::Stall;
 
 /// What to record beyond the default statistics.
@@ -19,11 +19,13 @@ pub struct Observe {
     pub lines: bool,
     /// Where and when each block ran.
     pub blocks: bool,
+    /// Traces of instructions and memory requests.
+    pub trace: TraceOptions,
 }
 
 impl Observe {
     pub(crate) fn watches_issues(&self) -> bool {
-        self.lines
+        self.lines || self.trace.is_on()
     }
 }
 

@@ -133,6 +133,10 @@ pub struct Percentiles {
 pub struct LineRecord {
     /// The line in the kernel's PTX.
     pub line: u32,
+    /// Its text.
+    pub text: String,
+    /// The file and line of source that it was compiled from, if the PTX says.
+    pub source: Option<(String, u32)>,
     /// Warp instructions issued.
     pub warp_instructions: u64,
     /// The active lanes of those, summed.
@@ -143,4 +147,22 @@ pub struct LineRecord {
     pub sectors: u64,
     /// Extra passes through shared memory that their bank conflicts cost.
     pub bank_conflicts: u64,
+}
+
+impl LineRecord {
+    /// The time that warps spent on the line: issuing it, and waiting to.
+    pub fn warp_cycles(&self) -> u64 {
+        self.warp_instructions + self.stall_cycles.values().sum::<u64>()
+    }
+
+    /// Adds the counts of `other`.
+    pub fn add(&mut self, other: &LineRecord) {
+        self.warp_instructions += other.warp_instructions;
+        self.thread_instructions += other.thread_instructions;
+        self.sectors += other.sectors;
+        self.bank_conflicts += other.bank_conflicts;
+        for (reason, cycles) in &other.stall_cycles {
+            *self.stall_cycles.entry(reason.clone()).or_default() += cycles;
+        }
+    }
 }

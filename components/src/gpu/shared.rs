@@ -1,14 +1,16 @@
 //! What a GPU shares with its SMs and its dispatcher.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 
-use heddle_engine::{Graph, NodeId};
+use heddle_engine::{Graph, NodeId, Time};
 use heddle_ptx::exec::{Executor, Launch};
 use heddle_ptx::machine::{LaunchId, MachineCode};
 use parking_lot::{Mutex, RwLock};
 
 use super::observe::LineProfile;
+use super::tracer::Tracer;
 use super::{BlockNeeds, GpuError, Observe, Properties};
 use crate::sm::{Pipes, Program, Sm};
 
@@ -22,6 +24,8 @@ pub(crate) struct ActiveLaunch {
     /// Equal for consecutive launches of one kernel.
     pub kernel_number: u32,
     pub profile: Option<LineProfile>,
+    /// When it started, if it is traced.
+    pub traced_from: Option<Time>,
 }
 
 /// Launches come and go only between runs of the engine.
@@ -29,6 +33,8 @@ pub(crate) struct Shared {
     pub executor: Executor,
     pub properties: Properties,
     pub observe: Observe,
+    pub instruction_trace: Option<Tracer>,
+    pub memory_trace: Option<Tracer>,
     /// In the order of the graph.
     pub sm_nodes: Vec<NodeId>,
     launches: RwLock<BTreeMap<LaunchId, Arc<ActiveLaunch>>>,
@@ -37,9 +43,21 @@ pub(crate) struct Shared {
 }
 
 impl Shared {
-    pub fn new(graph: &Graph, executor: Executor, properties: Properties, observe: Observe) -> Self {
+    pub fn new(graph: &Graph, executor: Executor, properties: Properties, observe: Observe) -> Result<Self, GpuError> {
         let sm_nodes = graph.nodes_of::<Sm>().map(|node| node.id()).collect();
-        Self { executor, properties, observe, sm_nodes, launches: RwLock::default(), programs: Mutex::default() }
+        let open = |path: Option<&Path>| {
+            path.map(|path| Tracer::open(path, properties.sms as usize)).transpose().map_err(GpuError::Trace)
+        };
+        Ok(Self {
+            instruction_trace: open(observe.trace.instructions.as_deref())?,
+            memory_trace: open(observe.trace.memory.as_deref())?,
+            executor,
+            properties,
+            observe,
+            sm_nodes,
+            launches: RwLock::default(),
+            programs: Mutex::default(),
+        })
     }
 
     pub fn sm_index(&self, node: NodeId) -> usize {

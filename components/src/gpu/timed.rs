@@ -16,6 +16,7 @@ struct Commit {
     shared: Arc<Shared>,
     /// The commits that had something for the GPU to act on.
     notable: Mutex<Vec<Committed>>,
+    trace_failure: Mutex<Option<String>>,
 }
 
 impl EpochHook for Commit {
@@ -35,6 +36,11 @@ impl EpochHook for Commit {
         let Committed { printed, warnings, fault, launches, .. } = &committed;
         if !(printed.is_empty() && warnings.is_empty() && fault.is_none() && launches.is_empty()) {
             self.notable.lock().push(committed);
+            epoch.stop();
+        }
+        let mut tracers = self.shared.instruction_trace.iter().chain(&self.shared.memory_trace);
+        if let Err(failure) = tracers.try_for_each(|tracer| tracer.flush()) {
+            *self.trace_failure.lock() = Some(failure);
             epoch.stop();
         }
     }
@@ -67,7 +73,8 @@ impl Timed {
         services.insert(shared.clone());
         services.insert(memory.clone());
         let mut simulation = Simulation::new(graph.clone(), services, threads)?;
-        let commit = Arc::new(Commit { shared: shared.clone(), notable: Mutex::default() });
+        let commit =
+            Arc::new(Commit { shared: shared.clone(), notable: Mutex::default(), trace_failure: Mutex::default() });
         simulation.set_hook(commit.clone());
         let dispatcher = graph.nodes_of::<Dispatcher>().next().map_or(NodeId(0), |node| node.id());
         Ok(Self { simulation, commit, dispatcher, is_used: false })
@@ -104,6 +111,7 @@ impl Timed {
 
     pub fn run(&mut self, until: Time) -> Result<Step, GpuError> {
         let outcome = self.simulation.run(until)?;
+        self.commit.trace_failure.lock().take().map_or(Ok(()), |failure| Err(GpuError::Trace(failure)))?;
         let any = self.simulation.component::<Dispatcher>(self.dispatcher).is_some_and(Dispatcher::has_completed);
         let dispatcher = any.then(|| self.simulation.component_mut::<Dispatcher>(self.dispatcher)).flatten();
         Ok(Step {

@@ -84,6 +84,8 @@ counters! {
         constant_sectors_fetched: u64 [sectors],
         /// Accesses of a warp to global, local or texture memory.
         l1_requests: u64 [requests] = "l1tex__t_requests.sum",
+        /// The stores among them.
+        l1_store_requests: u64 [requests] = "l1tex__t_requests_pipe_lsu_mem_global_op_st.sum",
         /// Sectors that those accesses touched.
         l1_sectors: u64 [sectors] = "l1tex__t_sectors.sum",
         /// Those of them that were in the L1, or already on their way.

@@ -142,7 +142,7 @@ impl Sm {
         warp.since = now + 1;
 
         if self.is_watched {
-            self.watch_issue(index, now, &stalls);
+            self.watch_issue(index, &stalls, context);
         }
         match op.action {
             Action::Nothing => {}

@@ -133,7 +133,9 @@ impl Sm {
             }
             return (Path::Constant, self.queues.constant + u64::from(self.parameters.constant.latency));
         }
-        self.counters.of(job).l1_requests += 1;
+        let counters = self.counters.of(job);
+        counters.l1_requests += 1;
+        counters.l1_store_requests += u64::from(matches!(access.kind, AccessKind::Store | AccessKind::AsyncStore(_)));
         if is_bulk(access.kind) {
             (Path::Bulk, now + u64::from(self.parameters.bulk_copy_latency))
         } else if access.space == Space::Texture {

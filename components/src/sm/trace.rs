@@ -46,12 +46,22 @@ pub(super) enum Entry {
     Started { op: OpIndex, run: u16, group: AsyncGroup, token: Token },
 }
 
+/// A 32-bit register as an operation left it.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Written {
+    pub op: OpIndex,
+    pub run: u16,
+    pub lanes: [u32; 32],
+}
+
 const _: () = assert!(size_of::<Entry>() <= 16);
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Trace {
     pub runs: Vec<Run>,
     pub entries: Vec<Entry>,
+    /// Only if a trace file is to show them.
+    pub values: Vec<Written>,
 }
 
 /// Fills a [`Trace`].

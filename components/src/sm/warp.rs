@@ -1,7 +1,7 @@
 //! The timing state of one warp.
 
 use heddle_engine::{Cycle, JobId};
-use heddle_ptx::machine::{AsyncGroup, OpIndex, Stop};
+use heddle_ptx::machine::{AsyncGroup, LaneMask, OpIndex, Stop};
 use serde::{Deserialize, Serialize};
 
 use super::bits::ones;
@@ -147,7 +147,13 @@ impl Warp {
     pub fn forget_trace(&mut self) {
         self.trace.runs.clear();
         self.trace.entries.clear();
+        self.trace.values.clear();
         (self.runs_begun, self.entry) = (0, 0);
+    }
+
+    /// The lanes of the present run.
+    pub fn lanes(&self) -> LaneMask {
+        self.trace.runs[usize::from(self.runs_begun) - 1].lanes
     }
 
     /// The next entry of the trace, if it belongs to the operation that issues next.
