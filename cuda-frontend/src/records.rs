@@ -9,6 +9,8 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 
+use heddle_components::gpu::{DeviceRecord, KernelRecord};
+use heddle_engine::HostStatistics;
 use serde::{Deserialize, Serialize};
 
 /// One fact about a run.
@@ -23,13 +25,15 @@ pub enum Record {
     /// An NVTX range, or the span from `cudaProfilerStart` to `cudaProfilerStop`, closed.
     Range(Range),
     /// A device's totals so far. Each replaces the one before it.
-    Device(Device),
+    Device(Box<Device>),
     /// Figures that depend on the host machine. Each replaces the one before it.
     Host(Host),
     /// Where a long run is, a few times a second.
     Progress(Progress),
     /// Something went wrong, and the program was given an error code. The text is already on stderr.
     Failure(String),
+    /// A failure that is heddle's and not the program's: the hardware would have gone on.
+    Fatal(String),
 }
 
 /// A finished kernel.
@@ -47,7 +51,7 @@ pub struct Kernel {
     /// When it completed.
     pub end_ns: u64,
     /// Its name, cycles and counters.
-    pub statistics: serde_json::Value,
+    pub statistics: KernelRecord,
 }
 
 /// A finished copy or fill.
@@ -112,7 +116,7 @@ pub struct Device {
     /// Its clock.
     pub time_ns: u64,
     /// Its counters over all kernels.
-    pub statistics: serde_json::Value,
+    pub statistics: DeviceRecord,
 }
 
 /// What the run cost the host.
@@ -128,6 +132,8 @@ pub struct Host {
     /// How often the device ran on while the host spun or a host function lingered. Above 0, the overlap of streams
     /// may differ between runs.
     pub free_runs: u64,
+    /// Where the timed mode's wall time went, for each device.
+    pub engines: Vec<HostStatistics>,
 }
 
 /// Where a run is.

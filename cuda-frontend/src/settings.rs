@@ -37,6 +37,10 @@ impl Settings {
     /// The environment variable that carries the settings, as JSON, into a CUDA program's process.
     #[doc(hidden)]
     pub const VARIABLE: &str = "HEDDLE_SETTINGS";
+
+    pub(crate) fn thread_count(&self) -> usize {
+        self.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
+    }
 }
 
 impl Default for Settings {

@@ -47,7 +47,7 @@ fn read_process(
         match record {
             Record::Kernel(kernel) => {
                 let entry = KernelEntry {
-                    record: serde_json::from_value(kernel.statistics)?,
+                    record: kernel.statistics,
                     process,
                     index: kernel.launch,
                     device: kernel.device,
@@ -63,9 +63,9 @@ fn read_process(
             }
             Record::Copy(record) => statistics.copies.push(OfProcess { process, record }),
             Record::Range(record) => statistics.ranges.push(OfProcess { process, record }),
-            Record::Device(record) => drop(devices.insert(record.device, OfProcess { process, record })),
+            Record::Device(record) => drop(devices.insert(record.device, OfProcess { process, record: *record })),
             Record::Host(record) => host = Some(OfProcess { process, record }),
-            Record::Failure(text) => statistics.failures.push(text),
+            Record::Failure(text) | Record::Fatal(text) => statistics.failures.push(text),
             _ => {}
         }
     }

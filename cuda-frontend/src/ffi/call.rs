@@ -1,0 +1,197 @@
+//! One call from the program: its way in and out, and what its handles mean on this thread.
+
+use std::collections::BTreeSet;
+use std::fmt::Debug;
+use std::ops::{Deref, DerefMut};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use parking_lot::Mutex;
+
+use super::process;
+use super::status::{Face, Status};
+use super::thread::{thread_key, with_thread};
+use crate::driver::{ContextId, EventId, Host, StreamId, say};
+use crate::error::{Code, Result};
+use crate::time::Time;
+
+/// A parameter's name and value, for the trace.
+pub(crate) type Argument<'a> = (&'static str, &'a dyn Debug);
+
+/// `cudaStreamLegacy` and `cudaStreamPerThread`. Stream 0 is one or the other.
+const LEGACY_STREAM: u64 = 1;
+const PER_THREAD_STREAM: u64 = 2;
+
+/// The host's clock after the last traced call, for the calls that don't take the lock.
+static TRACED_TIME: AtomicU64 = AtomicU64::new(0);
+
+/// A call that holds the driver.
+pub(crate) struct Call {
+    host: Host<'static>,
+    pub symbol: &'static str,
+    pub face: Face,
+}
+
+/// Runs the body of an entry point.
+pub(crate) fn enter(symbol: &'static str, arguments: &[Argument], body: &mut dyn FnMut(&mut Call) -> Result) -> Status {
+    let face = Face::of(symbol);
+    let run = || {
+        let driver = if face == Face::Runtime { process::start()? } else { process::started().ok_or(Code::NotInitialized)? };
+        let mut call = Call { host: driver.enter(), symbol, face };
+        let outcome = catch_unwind(AssertUnwindSafe(|| body(&mut call)))
+            .unwrap_or_else(|_| Err(Code::Unknown.because(format!("{symbol} stopped at the internal error above")).fatal()));
+        TRACED_TIME.store(call.host_time.0, Ordering::Relaxed);
+        outcome.inspect_err(|error| call.reporter.explain(error))
+    };
+    let status = catch_unwind(AssertUnwindSafe(run)).map_or_else(|_| Status::default(), |outcome| conclude(face, outcome));
+    if process::is_tracing() {
+        let name = status.text(face).map_or("an unknown status".into(), |(name, _)| name.to_string_lossy());
+        trace(symbol, arguments, status == Status::SUCCESS, &name);
+    }
+    status
+}
+
+/// Runs the body of an entry point that needs no driver.
+pub(crate) fn enter_directly<T: Debug + Default>(symbol: &str, arguments: &[Argument], body: impl FnOnce() -> T) -> T {
+    let answer = catch_unwind(AssertUnwindSafe(body)).unwrap_or_default();
+    // What nvcc's stubs do before `main` and around each launch is not the program's doing.
+    if !symbol.starts_with("__") && process::is_tracing() {
+        trace(symbol, arguments, false, &format!("{answer:?}"));
+    }
+    answer
+}
+
+/// The body of every entry point that is not implemented.
+pub(crate) fn refuse(symbol: &'static str) -> Status {
+    static REFUSED: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+    enter_directly(symbol, &[], || {
+        if REFUSED.lock().insert(symbol) {
+            say(&format!("warning: {symbol} is not supported"));
+        }
+        conclude(Face::of(symbol), Err(Code::NotSupported.into()))
+    })
+}
+
+/// The status of a call, which the runtime also keeps as the thread's last error.
+pub(crate) fn conclude(face: Face, outcome: Result) -> Status {
+    let status = Status::new(face, &outcome);
+    if face == Face::Runtime && outcome.is_err_and(|error| error.code != Code::NotReady) {
+        with_thread(|thread| thread.last_error = status);
+    }
+    status
+}
+
+fn trace(symbol: &str, arguments: &[Argument], has_results: bool, answer: &str) {
+    let show = |(name, value): &Argument| {
+        // The flag asks pointers for what was written through them; numbers take it as a sign.
+        let value = if has_results { format!("{value:+?}").replace('+', "") } else { format!("{value:?}") };
+        format!("{}: {value}", name.trim_start_matches('_'))
+    };
+    let arguments: Vec<_> = arguments.iter().map(show).collect();
+    say(&format!("[{}] {symbol}({}) = {answer}", Time(TRACED_TIME.load(Ordering::Relaxed)), arguments.join(", ")));
+}
+
+/// The thread's current context, which may since have been destroyed.
+pub(crate) fn current_context() -> Option<ContextId> {
+    with_thread(|thread| thread.contexts.last().copied())
+}
+
+/// Replaces the top of the thread's stack of contexts.
+pub(crate) fn set_current_context(context: Option<ContextId>) {
+    with_thread(|thread| {
+        thread.contexts.pop();
+        thread.contexts.extend(context);
+    });
+}
+
+impl Call {
+    /// The device that the runtime would use on this thread.
+    pub(crate) fn current_device(&self) -> usize {
+        let context = current_context().and_then(|context| self.contexts.get(context).ok());
+        context.map_or_else(|| with_thread(|thread| thread.device), |context| context.device)
+    }
+
+    /// The thread's context, whether it has failed or not. The runtime falls back on a primary one, and revives it.
+    pub(crate) fn any_context(&mut self) -> Result<ContextId> {
+        let device = match (current_context(), self.face) {
+            (None, Face::Driver) => return Err(Code::InvalidContext.into()),
+            (None, Face::Runtime) => self.current_device(),
+            (Some(id), _) => {
+                let context = self.contexts.get(id).map_err(|_| Code::ContextIsDestroyed)?;
+                if context.is_active && (context.is_used_by_runtime || self.face == Face::Driver || !self.is_primary(id)) {
+                    return Ok(id);
+                }
+                Code::ContextIsDestroyed.unless(self.face == Face::Runtime)?;
+                context.device
+            }
+        };
+        self.use_primary(device)
+    }
+
+    /// Makes a device's primary context the runtime's on this thread.
+    pub(crate) fn use_primary(&mut self, device: usize) -> Result<ContextId> {
+        let primary = self.activate_primary(device)?;
+        self.contexts.get_mut(primary)?.is_used_by_runtime = true;
+        set_current_context(Some(primary));
+        with_thread(|thread| thread.device = device);
+        Ok(primary)
+    }
+
+    /// The thread's context, or its sticky error.
+    pub(crate) fn context(&mut self) -> Result<ContextId> {
+        let context = self.any_context()?;
+        self.status_of(context).map(|()| context)
+    }
+
+    /// The context that a call names, or the thread's if it names none.
+    pub(crate) fn context_or_current(&mut self, context: ContextId) -> Result<ContextId> {
+        match context.non_null() {
+            Some(context) => self.contexts.get(context).map(|_| context),
+            None => self.context(),
+        }
+    }
+
+    /// The thread's context, for a call that a capture could not repeat.
+    pub(crate) fn context_outside_capture(&mut self) -> Result<ContextId> {
+        let context = self.context()?;
+        self.refuse_unsafe_call(thread_key(), with_thread(|thread| thread.capture_mode)).map(|()| context)
+    }
+
+    /// The stream that a handle stands for, or the sticky error of its context.
+    pub(crate) fn stream(&mut self, handle: StreamId) -> Result<StreamId> {
+        if handle.bits() > PER_THREAD_STREAM {
+            return self.status_of(self.streams.get(handle)?.context).map(|()| handle);
+        }
+        let context = self.context()?;
+        let is_per_thread_variant = self.symbol.ends_with("_ptsz") || self.symbol.ends_with("_ptds");
+        if handle.bits() == LEGACY_STREAM || (handle == StreamId::NULL && !is_per_thread_variant) {
+            self.legacy_stream(context)
+        } else {
+            self.per_thread_stream(context, thread_key())
+        }
+    }
+
+    /// The stream of the calls that take none.
+    pub(crate) fn default_stream(&mut self) -> Result<StreamId> {
+        self.stream(StreamId::NULL)
+    }
+
+    /// An event, or the sticky error of its context.
+    pub(crate) fn event(&self, event: EventId) -> Result<EventId> {
+        self.status_of(self.events.get(event)?.context).map(|()| event)
+    }
+}
+
+impl Deref for Call {
+    type Target = Host<'static>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.host
+    }
+}
+
+impl DerefMut for Call {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.host
+    }
+}

@@ -1,0 +1,32 @@
+//! The entry points, a file for each area of the API. Runtime and driver calls that take the same arguments share a body.
+
+mod allocation;
+mod attributes;
+mod capture;
+mod contexts;
+mod copies;
+mod copy_shapes;
+mod devices;
+mod errors;
+mod events;
+mod executables;
+mod fills;
+mod functions;
+mod graphs;
+mod launches;
+mod libraries;
+mod managed;
+mod modules;
+mod node_parameters;
+mod nodes;
+mod old_launches;
+mod pointers;
+mod pools;
+mod proc_address;
+mod properties;
+mod registration;
+mod stream_values;
+mod streams;
+mod unsupported;
+mod user_objects;
+mod virtual_memory;

@@ -1,0 +1,207 @@
+//! The GPUs that a topology describes.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use heddle_components::TOPOLOGIES;
+use heddle_components::gpu::{CopyKind, Gpu, GpuError, GpuEvent, GpuOptions, LaunchOptions, Mode, Properties};
+use heddle_engine::{Graph, HostStatistics, Topology};
+use heddle_ptx::exec::{Fault, FaultKind};
+use heddle_ptx::machine::LaunchId;
+use heddle_ptx::memory::Memory;
+
+use super::{Hardware, Launch, Report};
+use crate::Settings;
+use crate::driver::ValueWait;
+use crate::error::{Code, Error, Result};
+use crate::memory::Transfer;
+use crate::records::{self, Direction};
+use crate::time::Time;
+use crate::timeline::TaskId;
+
+/// How far apart the clocks of busy devices may drift, and so how late one can learn of another's kernel.
+const LOCKSTEP: Time = Time::microseconds(1);
+
+struct Simulated {
+    devices: Vec<SimulatedDevice>,
+    address_space: Arc<Memory>,
+    mode: Mode,
+}
+
+struct SimulatedDevice {
+    gpu: Gpu,
+    /// The task of each running launch.
+    tasks: BTreeMap<LaunchId, TaskId>,
+}
+
+/// Each device's data sheet and its view of memory.
+type Views = Vec<(Properties, Arc<Memory>)>;
+
+fn topology(settings: &Settings) -> heddle_engine::Result<Graph> {
+    let mut topology = Topology::load(&settings.gpu, TOPOLOGIES)?;
+    settings.overrides.iter().try_for_each(|assignment| topology.set(assignment))?;
+    topology.expand()
+}
+
+/// Builds the devices that `settings` ask for.
+pub(crate) fn build(settings: &Settings) -> Result<(Box<dyn Hardware>, Views)> {
+    let graph = Arc::new(topology(settings).map_err(GpuError::from)?);
+    let properties = Properties::of(&graph)?;
+    let address_space = Arc::new(Memory::new(properties.memory_bytes));
+    let mut views = vec![(properties.clone(), Arc::clone(&address_space))];
+    for _ in 1..settings.gpus {
+        let memory = address_space.add_device(properties.memory_bytes).map_err(|error| Error::from(error).fatal())?;
+        views.push((properties.clone(), Arc::new(memory)));
+    }
+    let mut options = GpuOptions::default();
+    (options.threads, options.cold_caches, options.strict) = (settings.thread_count(), settings.cold_caches, settings.strict);
+    let mut devices = Vec::new();
+    for (_, memory) in &views {
+        let gpu = Gpu::new(Arc::clone(&graph), Arc::clone(memory), options.clone())?;
+        devices.push(SimulatedDevice { gpu, tasks: BTreeMap::new() });
+    }
+    let mode = if settings.functional { Mode::Functional } else { Mode::Timed };
+    Ok((Box::new(Simulated { devices, address_space, mode }), views))
+}
+
+impl From<GpuError> for Error {
+    fn from(error: GpuError) -> Self {
+        let code = match error {
+            GpuError::Topology(_) => Code::NotInitialized,
+            GpuError::Ptx(_) => Code::InvalidPtx,
+            GpuError::DoesNotFit(_) => Code::LaunchOutOfResources,
+            GpuError::MissingUnit(_) => Code::IllegalInstruction,
+            _ => Code::LaunchFailure,
+        };
+        code.because(error).fatal()
+    }
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        let code = match fault.kind {
+            FaultKind::IllegalAddress => Code::IllegalAddress,
+            FaultKind::MisalignedAddress => Code::MisalignedAddress,
+            FaultKind::InvalidAddressSpace => Code::InvalidAddressSpace,
+            FaultKind::InvalidTarget => Code::InvalidProgramCounter,
+            FaultKind::IllegalInstruction => Code::IllegalInstruction,
+            FaultKind::StackOverflow => Code::StackOverflow,
+            FaultKind::Assertion => Code::Assert,
+            FaultKind::Unsupported => return Code::IllegalInstruction.because(fault).fatal(),
+            _ => Code::LaunchFailure,
+        };
+        code.because(fault)
+    }
+}
+
+impl From<heddle_engine::Time> for Time {
+    /// Rounds up, so that the driver's clock is never behind a device's.
+    fn from(time: heddle_engine::Time) -> Self {
+        Self(time.0.div_ceil(heddle_engine::Time::from_nanoseconds(1).0))
+    }
+}
+
+impl SimulatedDevice {
+    fn now(&self) -> Time {
+        self.gpu.now().into()
+    }
+
+    /// Runs until there is something to report, or until `until`.
+    fn advance(&mut self, until: Time, reports: &mut Vec<Report>) {
+        let events = match self.gpu.advance(heddle_engine::Time::from_nanoseconds(until.0)) {
+            Ok(events) => events,
+            Err(error) => {
+                let (error, records) = (Error::from(error), self.gpu.abort());
+                reports.extend(self.tasks.values().map(|&task| Report::Failed(task, error.clone())));
+                let records = records.into_iter().chain(std::iter::repeat_with(Default::default));
+                let ended = std::mem::take(&mut self.tasks).into_values().zip(records);
+                return reports.extend(ended.map(|(task, record)| Report::Finished(task, Box::new(record))));
+            }
+        };
+        for event in events {
+            match event {
+                GpuEvent::Finished { launch, record } => {
+                    reports.extend(self.tasks.remove(&launch).map(|task| Report::Finished(task, record)));
+                }
+                GpuEvent::Faulted { fault, .. } => {
+                    // A fault ends every kernel on the device, whichever context it is of.
+                    let error = Error::from(fault);
+                    reports.extend(self.tasks.values().map(|&task| Report::Failed(task, error.clone())));
+                }
+                GpuEvent::Printed(text) => reports.push(Report::Printed(text)),
+                GpuEvent::Warning(text) => reports.push(Report::Warning(text)),
+                _ => {}
+            }
+        }
+    }
+}
+
+impl Hardware for Simulated {
+    fn start(&mut self, task: TaskId, device: usize, now: Time, launch: &Launch) -> Result {
+        let device = &mut self.devices[device];
+        if device.tasks.is_empty() {
+            device.gpu.advance(heddle_engine::Time::from_nanoseconds(now.0))?;
+        }
+        let mut options = LaunchOptions::default();
+        (options.mode, options.priority) = (self.mode, launch.priority);
+        device.tasks.insert(device.gpu.launch(Arc::clone(&launch.info), options)?, task);
+        Ok(())
+    }
+
+    fn advance(&mut self, until: Time) -> (Time, Vec<Report>) {
+        let mut busy: Vec<_> = self.devices.iter_mut().filter(|device| !device.tasks.is_empty()).collect();
+        let slowest = |busy: &[&mut SimulatedDevice]| busy.iter().map(|device| device.now()).min().unwrap_or(until);
+        let until = if busy.len() > 1 { until.min(slowest(&busy) + LOCKSTEP) } else { until };
+        let (mut reports, mut last_report) = (Vec::new(), Time::default());
+        for device in &mut busy {
+            let before = reports.len();
+            device.advance(until, &mut reports);
+            if reports.len() > before {
+                last_report = last_report.max(device.now());
+            }
+        }
+        (slowest(&busy).max(last_report), reports)
+    }
+
+    fn transfer_time(&self, device: usize, transfer: &Transfer) -> Time {
+        let kind = match transfer.direction {
+            Direction::HostToDevice | Direction::HostToHost => CopyKind::HostToDevice,
+            Direction::DeviceToHost => CopyKind::DeviceToHost,
+            Direction::DeviceToDevice => CopyKind::OnDevice,
+            Direction::PeerToPeer => CopyKind::Peer,
+            Direction::Fill => CopyKind::Fill,
+        };
+        self.devices[device].gpu.copy_time(transfer.bytes(), kind).into()
+    }
+
+    fn transfer(&mut self, _: TaskId, transfer: &Transfer) -> Result {
+        transfer.perform(&self.address_space).map_err(|error| Code::IllegalAddress.because(format!("a copy failed: {error}")))
+    }
+
+    fn peek(&mut self, _: TaskId, wait: &ValueWait) -> Result<u64> {
+        let mut word = [0; 8];
+        self.address_space.read(wait.address, &mut word[..wait.bytes])?;
+        Ok(u64::from_le_bytes(word))
+    }
+
+    fn blocks_done(&self, task: TaskId) -> u64 {
+        let progress = self.devices.iter().flat_map(|device| {
+            device.gpu.progress().into_iter().filter(|progress| device.tasks.get(&progress.id) == Some(&task))
+        });
+        progress.map(|progress| progress.blocks_done).sum()
+    }
+
+    fn totals(&mut self) -> Vec<records::Device> {
+        let totals = |(ordinal, device): (usize, &mut SimulatedDevice)| records::Device {
+            device: ordinal,
+            name: device.gpu.properties().name.clone(),
+            time_ns: device.now().0,
+            statistics: device.gpu.statistics(),
+        };
+        self.devices.iter_mut().enumerate().map(totals).collect()
+    }
+
+    fn host_statistics(&self) -> Vec<HostStatistics> {
+        self.devices.iter().map(|device| device.gpu.host_statistics()).collect()
+    }
+}

@@ -1,0 +1,171 @@
+//! Device code that has been chosen for the simulated GPU and parsed, but belongs to no context.
+
+use std::io::ErrorKind;
+use std::path::Path;
+use std::sync::Arc;
+
+use heddle_ptx::syntax::{self, ast};
+
+use crate::binary::{BinaryError, Cubin, DeviceCode, Ptx};
+use crate::driver::{ContextId, State};
+use crate::error::{Code, Error, Result};
+use crate::handle::{Handle, Kind, Resource};
+
+pub(crate) type LinkId = Handle<Link>;
+
+/// The newest PTX that the driver version which heddle reports would take.
+const NEWEST_PTX: (u32, u32) = (9, 0);
+/// The product of a link is its PTX sources as one text, with this line between them.
+const SOURCE_SEPARATOR: &str = "\n// heddle: the next linked source\n";
+
+/// The sources of one module.
+pub(crate) struct Image {
+    pub(super) sources: Vec<ast::Module>,
+    /// The compiler's figures for its kernels.
+    pub(super) cubin: Option<Cubin>,
+    /// Whether the program handed over bare PTX, which may well be wrong.
+    pub(super) is_text: bool,
+}
+
+/// The inputs of `cuLink*`, and then its product.
+pub(crate) struct Link {
+    sources: Vec<Ptx>,
+    product: Vec<u8>,
+    pub error_log: ErrorLog,
+}
+
+/// Tells the program what was wrong with its code, if it has asked to know.
+pub(crate) type ErrorLog = Box<dyn Fn(&str) + Send>;
+
+impl Link {
+    pub(crate) fn new(error_log: ErrorLog) -> Self {
+        Self { sources: Vec::new(), product: Vec::new(), error_log }
+    }
+}
+
+impl Resource for Link {
+    const KIND: Kind = Kind::Link;
+}
+
+impl Image {
+    /// One PTX text, for any architecture.
+    pub(crate) fn of_text(name: &str, text: &str) -> Result<Self> {
+        Ok(Self { sources: vec![parse(name, text.to_owned(), true)?], cubin: None, is_text: true })
+    }
+
+    pub(crate) fn kernel_names(&self) -> impl Iterator<Item = &str> {
+        let functions = self.sources.iter().flat_map(|source| &source.functions);
+        functions.filter(|function| function.is_kernel && function.is_defined()).map(|function| function.name.as_str())
+    }
+
+    pub(super) fn refusal(&self, error: &heddle_ptx::Error) -> Error {
+        refusal(error, self.is_text)
+    }
+}
+
+/// The error for PTX that cannot be used. It is heddle's failing unless the program wrote that PTX, and wrote it wrong.
+pub(super) fn refusal(error: &heddle_ptx::Error, is_text: bool) -> Error {
+    let refusal = Code::InvalidPtx.because(error);
+    if is_text && error.kind() != heddle_ptx::ErrorKind::Unsupported { refusal } else { refusal.fatal() }
+}
+
+fn unreadable(origin: &str, error: BinaryError) -> Error {
+    let code = if error == BinaryError::NoPtx { Code::NoImageForDevice } else { Code::InvalidImage };
+    code.because(format!("{origin}: {error}")).fatal()
+}
+
+fn declared_version(text: &str) -> Option<(u32, u32)> {
+    let number = text.lines().find_map(|line| line.trim_start().strip_prefix(".version"))?.split_whitespace().next()?;
+    let (major, minor) = number.split_once('.')?;
+    Some((major.parse().ok()?, minor.parse().ok()?))
+}
+
+fn parse(name: &str, text: String, is_text: bool) -> Result<ast::Module> {
+    let version = declared_version(&text);
+    if is_text && !text.contains(".version") {
+        return Err(Code::InvalidImage.because(format!("{name} is neither PTX, a cubin nor a fat binary")));
+    }
+    // A later minor version mostly adds instructions, so it is worth a try.
+    if let Some((major, minor)) = version.filter(|version| version.0 > NEWEST_PTX.0) {
+        let newest = format!("{}.{}", NEWEST_PTX.0, NEWEST_PTX.1);
+        return Err(Code::UnsupportedPtxVersion.because(format!("{name} is PTX {major}.{minor}; heddle reads {newest}")));
+    }
+    syntax::parse(name, text).map_err(|error| refusal(&error, is_text))
+}
+
+/// The text in `folder` that stands in for an embedded one, and its path.
+fn edited_copy(folder: &Path, ptx: &Ptx) -> Result<Option<(String, String)>> {
+    let path = folder.join(ptx.file_name());
+    match std::fs::read_to_string(&path) {
+        Ok(text) => Ok(Some((path.display().to_string(), text))),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(Code::FileNotFound.because(format!("cannot read {}: {error}", path.display())).fatal()),
+    }
+}
+
+impl State {
+    /// The architecture of the devices, such as 90.
+    pub(crate) fn architecture(&self) -> u32 {
+        let (major, minor) = self.devices[0].properties.compute_capability;
+        major * 10 + minor
+    }
+
+    /// The newest architecture whose embedded code is used.
+    fn wanted_architecture(&self) -> u32 {
+        self.architecture().min(self.settings.max_sm.unwrap_or(u32::MAX))
+    }
+
+    fn ptx_of(&self, origin: &str, code: &DeviceCode) -> Result<Vec<Ptx>> {
+        let whole = code.ptx(self.wanted_architecture()).map_err(|error| unreadable(origin, error))?;
+        if !matches!(code, DeviceCode::Ptx(_)) {
+            return Ok(whole);
+        }
+        let texts = whole.iter().flat_map(|ptx| ptx.text.split(SOURCE_SEPARATOR));
+        Ok(texts.map(|text| Ptx { text: text.to_owned(), source_name: None }).collect())
+    }
+
+    /// Chooses and parses the PTX of `code`, which came from the file or call named `origin`.
+    pub(crate) fn read_image(&self, origin: &str, code: Result<DeviceCode, BinaryError>) -> Result<Arc<Image>> {
+        let code = code.map_err(|error| unreadable(origin, error))?;
+        let is_text = matches!(code, DeviceCode::Ptx(_));
+        let mut cubin = code.cubin(self.wanted_architecture()).map_err(|error| unreadable(origin, error))?;
+        let mut sources = Vec::new();
+        for ptx in self.ptx_of(origin, &code)? {
+            let edited = self.settings.ptx.as_deref().map(|folder| edited_copy(folder, &ptx)).transpose()?.flatten();
+            if edited.as_ref().is_some_and(|(_, text)| *text != ptx.text) {
+                // The compiler's figures are those of the text before it was edited.
+                cubin = None;
+            }
+            let (name, text) = edited.unwrap_or_else(|| (format!("{origin}({})", ptx.file_name()), ptx.text));
+            let source = parse(&name, text, is_text)?;
+            if is_text && source.target > self.architecture() {
+                let (target, device) = (source.target, self.architecture());
+                return Err(Code::InvalidPtx.because(format!("{name} is for sm_{target}, and the GPU is sm_{device}")));
+            }
+            sources.push(source);
+        }
+        Ok(Arc::new(Image { sources, cubin, is_text }))
+    }
+
+    /// Adds PTX, a cubin, a fat binary or an object file to a link.
+    pub(crate) fn add_to_link(&mut self, link: LinkId, origin: &str, input: &[u8]) -> Result {
+        for code in crate::binary::device_code_in(input).map_err(|error| unreadable(origin, error))? {
+            let sources = self.ptx_of(origin, &code)?;
+            self.read_image(origin, Ok(code))?;
+            self.modules.links.get_mut(link)?.sources.extend(sources);
+        }
+        Ok(())
+    }
+
+    /// Checks that the inputs fit together, and gives an image of them that lives as long as the link.
+    pub(crate) fn complete_link(&mut self, context: ContextId, link: LinkId) -> Result<&[u8]> {
+        let texts: Vec<_> = self.modules.links.get(link)?.sources.iter().map(|ptx| ptx.text.as_str()).collect();
+        let product = (texts.join(SOURCE_SEPARATOR) + "\0").into_bytes();
+        let image = self.read_image("cuLinkComplete", DeviceCode::parse(&product))?;
+        let trial = self.load_module(context, image).map_err(|error| error.renamed(Code::InvalidPtx, Code::InvalidSource))?;
+        self.unload_module(trial)?;
+        let link = self.modules.links.get_mut(link)?;
+        link.product = product;
+        Ok(&link.product)
+    }
+}
