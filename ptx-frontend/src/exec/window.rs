@@ -53,3 +53,9 @@ pub fn function_at(address: u64) -> Option<FunctionId> {
     let offset = u32::try_from(address.checked_sub(FUNCTIONS)?).ok()?;
     offset.is_multiple_of(FUNCTION_STRIDE as u32).then_some(FunctionId(offset / FUNCTION_STRIDE as u32))
 }
+
+/// The rank and the offset that a shared address names, unless it is in the block's own memory.
+#[inline]
+pub fn remote_place(address: u32) -> Option<(u32, u32)> {
+    Some(((address >> RANK_SHIFT).checked_sub(1)?, address % (1 << RANK_SHIFT)))
+}

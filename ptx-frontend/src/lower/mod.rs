@@ -1,56 +1,73 @@
 //! From the syntax tree to code that runs.
-#![allow(unused, missing_docs)]
+//!
+//! A kernel and each function that it can call are translated to the IR, optimised, expanded to machine operations,
+//! laid out, given rows of the register file, and emitted into one [`Executable`].
 
-use std::sync::Arc;
+mod allocate;
+mod asynchronous;
+mod body;
+mod builder;
+mod calls;
+mod emit;
+mod layout;
+mod memory;
+mod modifiers;
+mod names;
+mod operands;
+mod parameters;
+mod special;
+mod synchronize;
+mod unit;
 
-use crate::ir::{AddressSpace, Extension, Operand, Reg};
+pub(crate) use builder::Builder;
+use unit::Unit;
+pub(crate) use unit::address_taken_functions;
+
+pub(crate) use crate::exec::code::Executable;
 use crate::link::FunctionId;
-use crate::syntax::{Type, ast};
-use crate::{Error, LoadedModule, Resources, Result};
+use crate::{LoadedModule, Resources, Result, passes};
 
-pub(crate) struct Executable {
-    pub resources: Resources,
+/// The most registers that the hardware gives a thread.
+const MAX_REGISTERS: u32 = 255;
+
+/// Lowers a kernel with all that it can call. `compiled` has the real compiler's figures, if they are known.
+pub(crate) fn compile(module: &LoadedModule, kernel: FunctionId, compiled: Option<Resources>) -> Result<Executable> {
+    let mut unit = Unit::new(module, kernel);
+    let mut translated = Vec::new();
+    while let Some(&id) = unit.functions.get(translated.len()) {
+        translated.push(body::translate(&mut unit, id)?);
+    }
+
+    let saves_registers = unit.is_recursive();
+    let mut emitter = emit::Emitter::new(&unit);
+    let (mut registers, mut local_bytes) = (0, 0u32);
+    for (&id, (mut function, locations)) in unit.functions.iter().zip(translated) {
+        function.compiled_registers = compiled.map(|compiled| compiled.registers);
+        function.compiled_local_bytes = compiled.map(|compiled| compiled.local_bytes);
+        function.saves_registers = saves_registers && !function.is_kernel;
+        if module.options().optimize {
+            passes::optimize(&mut function);
+        }
+        layout::unify_latches(&mut function);
+        registers = registers.max(passes::expand(&mut function, module.options().optimize));
+        local_bytes = local_bytes.saturating_add(function.frame_bytes);
+        let declaration = module.program().function(id);
+        emitter.routine(id, function, locations).map_err(|error| error.at(&declaration.source, declaration.line))?;
+    }
+
+    let most_registers = module.program().function(kernel).directives.max_registers.unwrap_or(MAX_REGISTERS);
+    Ok(emitter.finish(Resources {
+        registers: registers.min(most_registers).min(MAX_REGISTERS),
+        shared_bytes: unit.shared_bytes(),
+        local_bytes,
+        constant_bytes: module.variables().constant_bytes(),
+        estimated: true,
+    }))
 }
 
-pub(crate) fn compile(module: &LoadedModule, kernel: FunctionId) -> Result<Executable> {
-    Err(Error::unsupported("no lowering"))
-}
-
+/// Checks one function's body, and that all it calls is defined.
 pub(crate) fn check(module: &LoadedModule, function: FunctionId) -> Result<()> {
-    Ok(())
-}
-
-pub(crate) struct Builder<'a>(&'a ());
-
-impl<'a> Builder<'a> {
-    /// A scalar of type `ty`: register, constant, special register, `!p`, or a symbol's address or handle.
-    pub fn source(&mut self, operand: &ast::Operand<'a>, ty: Type) -> Result<Operand> {
-        unimplemented!()
-    }
-    /// The elements of `{a, b}` or of a vector register; a scalar is one element.
-    pub fn sources(&mut self, operand: &ast::Operand<'a>, ty: Type) -> Result<Vec<Operand>> {
-        unimplemented!()
-    }
-    pub fn destination(&mut self, operand: &ast::Operand<'a>, ty: Type) -> Result<Reg> {
-        unimplemented!()
-    }
-    pub fn destinations(&mut self, operand: &ast::Operand<'a>, ty: Type) -> Result<Vec<Reg>> {
-        unimplemented!()
-    }
-    /// `[base+offset]` or a bare name, as a base (64 bits if the space is wide, else use its low 32) and an offset.
-    pub fn address(&mut self, operand: &ast::Operand<'a>, space: AddressSpace) -> Result<(Operand, i32)> {
-        unimplemented!()
-    }
-    /// The declared type of an operand that is a scalar register.
-    pub fn register_type(&self, operand: &ast::Operand<'a>) -> Option<Type> {
-        None
-    }
-    /// Adds an instruction, with the guard and line of the one being lowered.
-    pub fn extension(
-        &mut self,
-        extension: impl Extension + 'static,
-        dsts: impl IntoIterator<Item = Reg>,
-        srcs: impl IntoIterator<Item = Operand>,
-    ) {
-    }
+    let mut unit = Unit::new(module, function);
+    body::translate(&mut unit, function)?;
+    unit.undefined_call.map_or(Ok(()), Err)
 }

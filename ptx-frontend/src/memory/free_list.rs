@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 /// Free ranges, with neighbours merged.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct FreeList {
+pub(crate) struct FreeList {
     end_by_start: BTreeMap<u64, u64>,
     by_size: BTreeSet<(u64, u64)>,
 }

@@ -23,6 +23,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use error::MemoryError;
+pub(crate) use free_list::FreeList;
 pub use region::{Region, Translation};
 use space::Space;
 pub use virtual_memory::{PhysicalId, Rights};

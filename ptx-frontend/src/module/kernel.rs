@@ -117,7 +117,9 @@ impl Kernel {
     }
 
     pub(crate) fn executable(&self) -> Result<&Arc<Executable>> {
-        let lowered = self.state().executable.get_or_init(|| lower::compile(&self.module, self.id).map(Arc::new));
+        let KernelState { executable, measured } = self.state();
+        let lowered =
+            executable.get_or_init(|| lower::compile(&self.module, self.id, measured.get().copied()).map(Arc::new));
         lowered.as_ref().map_err(Clone::clone)
     }
 

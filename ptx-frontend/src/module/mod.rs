@@ -41,6 +41,7 @@ struct Image {
     options: LoadOptions,
     variables: Variables,
     kernels: Vec<KernelState>,
+    address_taken: OnceLock<Vec<FunctionId>>,
 }
 
 /// What becomes known of a kernel after loading.
@@ -55,7 +56,7 @@ impl LoadedModule {
     pub fn load(program: Program, memory: Arc<Memory>, options: LoadOptions) -> Result<Self> {
         let variables = Variables::place(&program, memory)?;
         let kernels = program.functions().map(|_| KernelState::default()).collect();
-        Ok(Self(Arc::new(Image { program, options, variables, kernels })))
+        Ok(Self(Arc::new(Image { program, options, variables, kernels, address_taken: OnceLock::new() })))
     }
 
     /// The program.
@@ -88,6 +89,11 @@ impl LoadedModule {
 
     pub(crate) fn kernel_by_id(&self, id: FunctionId) -> Arc<Kernel> {
         Arc::new(Kernel::new(self.clone(), id))
+    }
+
+    /// The device functions that an indirect call may reach.
+    pub(crate) fn address_taken_functions(&self) -> &[FunctionId] {
+        self.0.address_taken.get_or_init(|| lower::address_taken_functions(self.program()))
     }
 
     pub(crate) fn options(&self) -> LoadOptions {

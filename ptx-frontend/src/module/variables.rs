@@ -5,11 +5,16 @@ use std::sync::Arc;
 
 use crate::exec::window;
 use crate::link::{Program, Symbol, VariableId};
-use crate::memory::{ALIGNMENT, Kind, Memory, MemoryError};
-use crate::syntax::ast::{Linkage, Relocation, Variable};
+use crate::machine::LaunchId;
+use crate::memory::{ALIGNMENT, Kind, Memory, MemoryError, PAGE_BYTES};
+use crate::syntax::ast::{Linkage, Module, Relocation, Variable};
 use crate::syntax::{Class, StateSpace};
 use crate::texture::reference_handle;
 use crate::{Error, ErrorKind, Result};
+
+/// Far more than the cooperative launches that can be under way at once.
+const GRID_WORKSPACES: u64 = 256;
+const GRID_WORKSPACE_BYTES: u64 = 8;
 
 /// A variable in device memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,14 +54,22 @@ pub(crate) struct Variables {
     places: Vec<Option<VariableInfo>>,
     allocations: Vec<u64>,
     constants: Range<u64>,
+    /// Where the grid workspaces start, if the program can ask for one.
+    workspaces: Option<u64>,
 }
 
 impl Variables {
     pub(super) fn place(program: &Program, memory: Arc<Memory>) -> Result<Self> {
         let places = vec![None; program.variables().len()];
-        let mut variables = Self { memory, places, allocations: Vec::new(), constants: 0..0 };
+        let mut variables = Self { memory, places, allocations: Vec::new(), constants: 0..0, workspaces: None };
         for segment in [Segment::Global, Segment::Constant, Segment::Managed] {
             variables.allocate(program, segment).map_err(no_room)?;
+        }
+        let names_workspace =
+            |module: &Module| memchr::memmem::find(module.source.text().as_bytes(), b"%envreg").is_some();
+        if program.modules().iter().any(names_workspace) {
+            let bytes = GRID_WORKSPACES * GRID_WORKSPACE_BYTES;
+            variables.workspaces = Some(variables.zeroed(Kind::Device, bytes, ALIGNMENT).map_err(no_room)?);
         }
         for (id, variable) in program.variables() {
             let source = &program.module(program.variable_module(id)).source;
@@ -78,6 +91,18 @@ impl Variables {
         (self.constants.end - self.constants.start) as u32
     }
 
+    /// The memory through which the blocks of a cooperative launch synchronise. Each use leaves it ready for the next.
+    pub fn grid_workspace(&self, launch: LaunchId) -> u64 {
+        self.workspaces.map_or(0, |start| start + u64::from(launch.0) % GRID_WORKSPACES * GRID_WORKSPACE_BYTES)
+    }
+
+    fn zeroed(&mut self, kind: Kind, bytes: u64, alignment: u64) -> Result<u64, MemoryError> {
+        let start = self.memory.allocate_as(kind, bytes, alignment)?;
+        self.allocations.push(start);
+        // A small allocation may reuse bytes that another one wrote.
+        self.memory.fill(start, &[0], bytes.min(PAGE_BYTES)).map(|()| start)
+    }
+
     fn allocate(&mut self, program: &Program, segment: Segment) -> Result<(), MemoryError> {
         let (mut end, mut alignment, mut offsets) = (0u64, ALIGNMENT, Vec::new());
         for (id, variable) in program.variables().filter(|(_, variable)| Segment::of(variable) == Some(segment)) {
@@ -90,10 +115,7 @@ impl Variables {
             return Ok(());
         }
         let managed = segment == Segment::Managed;
-        let start = self.memory.allocate_as(if managed { Kind::Managed } else { Kind::Device }, end, alignment)?;
-        self.allocations.push(start);
-        // A small allocation may reuse bytes that another one wrote.
-        self.memory.fill(start, &[0], end.min(crate::memory::PAGE_BYTES))?;
+        let start = self.zeroed(if managed { Kind::Managed } else { Kind::Device }, end, alignment)?;
         for (id, offset, bytes) in offsets {
             self.places[id.0 as usize] = Some(VariableInfo { address: start + offset, bytes, managed });
         }

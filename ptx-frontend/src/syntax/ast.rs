@@ -4,8 +4,6 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
 use super::{Source, StateSpace, Type};
 use crate::{Error, Result};
 
@@ -268,7 +266,7 @@ pub struct Instruction<'a> {
     /// The first word: `cp` in `cp.async.ca.shared.global`.
     pub opcode: &'a str,
     /// The other words, without dots: `async`, `shared::cta`, `2d`, `f32`.
-    pub modifiers: SmallVec<[&'a str; 4]>,
+    pub modifiers: Vec<&'a str>,
     /// The operands.
     pub operands: Vec<Operand<'a>>,
     /// The line in the PTX.

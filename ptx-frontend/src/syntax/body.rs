@@ -1,7 +1,5 @@
 //! The statements of a function's body.
 
-use smallvec::SmallVec;
-
 use super::ast::{BodyText, Guard, Instruction, Registers, SourceLocation, Statement};
 use super::lexer::Token;
 use super::parser::Parser;
@@ -135,7 +133,7 @@ impl<'a> Parser<'a> {
         line: u32,
         location: Option<SourceLocation>,
     ) -> Result<Statement<'a>> {
-        let mut modifiers = SmallVec::new();
+        let mut modifiers = Vec::new();
         while let Token::Dotted(modifier) = self.token {
             modifiers.push(modifier);
             self.advance()?;
