@@ -12,13 +12,17 @@
 //! ```
 
 mod commands;
+mod fingerprint;
 mod inject;
 mod options;
 mod output_file;
 mod plot;
 mod process;
 mod progress;
+mod resume;
 mod statistics;
+mod sweep;
+mod target;
 mod text;
 
 use std::process::ExitCode;

@@ -1,11 +1,30 @@
 //! Flags that several commands share.
 
-use std::num::NonZeroUsize;
-use std::path::{self, Path};
+use std::collections::BTreeMap;
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::ops::RangeInclusive;
+use std::path::{self, Path, PathBuf};
 
-use anyhow::Result;
-use heddle_cuda::Settings;
+use anyhow::{Context, Result};
+use heddle_cuda::{CheckpointSettings, Limits, Selection, Settings};
 use heddle_engine::Topology;
+
+use crate::statistics::ReportOptions;
+
+/// All that `run`, `launch` and `demo` take.
+#[derive(Debug, clap::Args)]
+pub(crate) struct SimulationOptions {
+    #[command(flatten)]
+    gpu: GpuOptions,
+    #[command(flatten)]
+    mode: ModeOptions,
+    #[command(flatten)]
+    pub report: ReportOptions,
+    #[command(flatten)]
+    regions: RegionOptions,
+    #[command(flatten)]
+    checkpoints: CheckpointOptions,
+}
 
 /// Which GPU to simulate.
 #[derive(Clone, Debug, clap::Args)]
@@ -35,6 +54,89 @@ pub(crate) struct ModeOptions {
     /// Make an access just outside an allocation an error, not a warning
     #[arg(long)]
     pub strict: bool,
+}
+
+/// Which launches matter, and when to stop.
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Regions of interest (a launch that misses any criterion runs functionally)")]
+pub(crate) struct RegionOptions {
+    /// Kernels whose name has a match of this regular expression
+    #[arg(long, value_name = "REGEX")]
+    kernel: Vec<String>,
+    /// Launches by number, from 0, as in 5,10-19,100-
+    #[arg(long, value_name = "RANGES", value_delimiter = ',', value_parser = range)]
+    launches: Vec<RangeInclusive<u64>>,
+    /// Launches between cudaProfilerStart and cudaProfilerStop
+    #[arg(long)]
+    profiler_range: bool,
+    /// Launches within an NVTX range whose name has a match of this regular expression
+    #[arg(long, value_name = "REGEX")]
+    nvtx: Vec<String>,
+    /// Also time this many launches before a region, to warm the caches
+    #[arg(long, value_name = "N", default_value = "0")]
+    warm_up: usize,
+    /// Time a few of the launches that behave alike, and estimate the others
+    #[arg(long, conflicts_with_all = ["functional", "kernel", "launches", "profiler_range", "nvtx", "warm_up"])]
+    sample: bool,
+    /// Stop after this many timed cycles
+    #[arg(long, value_name = "N", conflicts_with = "functional")]
+    max_cycles: Option<NonZeroU64>,
+    /// Stop after this many warp instructions
+    #[arg(long, value_name = "N")]
+    max_instructions: Option<NonZeroU64>,
+    /// Stop after this many kernels
+    #[arg(long, value_name = "N")]
+    max_kernels: Option<NonZeroU64>,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Checkpoints")]
+struct CheckpointOptions {
+    /// Save the run in this folder at intervals, on SIGTERM or Ctrl-C, and at its end
+    #[arg(long, value_name = "DIR")]
+    checkpoint: Option<PathBuf>,
+    /// Wall time between saves [default: 300]
+    #[arg(long, value_name = "SECONDS", requires = "checkpoint", value_parser = seconds)]
+    checkpoint_every: Option<f64>,
+    /// Go on from the folder's checkpoint, if it has one
+    #[arg(long, requires = "checkpoint")]
+    resume: bool,
+    /// Resume even if the program gives the GPU other bytes than before, as uninitialised padding makes it do
+    #[arg(long, requires = "resume")]
+    ignore_changed_data: bool,
+}
+
+impl SimulationOptions {
+    pub(crate) fn settings(&self) -> Result<Settings> {
+        let mut settings = self.gpu.settings()?;
+        self.mode.apply(&mut settings);
+        self.regions.apply(&mut settings)?;
+        let CheckpointOptions { checkpoint, checkpoint_every, resume, ignore_changed_data } = &self.checkpoints;
+        if let Some(folder) = checkpoint {
+            let checkpoints = settings.checkpoints.insert(CheckpointSettings::new(path::absolute(folder)?));
+            checkpoints.every_seconds = checkpoint_every.unwrap_or(checkpoints.every_seconds);
+            (checkpoints.resume, checkpoints.ignore_changed_data) = (*resume, *ignore_changed_data);
+        }
+        Ok(settings)
+    }
+}
+
+impl RegionOptions {
+    pub(crate) fn apply(&self, settings: &mut Settings) -> Result<()> {
+        settings.selection = Selection {
+            kernels: self.kernel.clone(),
+            launches: self.launches.clone(),
+            profiler: self.profiler_range,
+            nvtx: self.nvtx.clone(),
+            warm_up: self.warm_up,
+            sample: self.sample,
+            record: None,
+        };
+        let [cycles, instructions, kernels] =
+            [self.max_cycles, self.max_instructions, self.max_kernels].map(|limit| limit.map(NonZeroU64::get));
+        settings.limits = Limits { cycles, instructions, kernels };
+        Ok(settings.selection.check()?)
+    }
 }
 
 impl GpuOptions {
@@ -68,6 +170,35 @@ pub(crate) fn names_a_file(gpu: &str) -> bool {
     gpu.contains(['/', '.'])
 }
 
-pub(crate) fn absolute_if_file(gpu: &str) -> Result<String> {
+fn absolute_if_file(gpu: &str) -> Result<String> {
     Ok(if names_a_file(gpu) { path::absolute(Path::new(gpu))?.display().to_string() } else { gpu.to_owned() })
+}
+
+/// Loads the topology of `settings`, and gives every value in it by its path, defaults included.
+pub(crate) fn expanded_topology(settings: &Settings) -> Result<BTreeMap<String, String>> {
+    Ok(load_topology(&settings.gpu, &settings.overrides)?.expand()?.settings().into_iter().collect())
+}
+
+pub(crate) fn seconds(text: &str) -> Result<f64> {
+    let seconds = text.parse().ok().filter(|seconds| (0.001..=1e9).contains(seconds));
+    seconds.context("expected a number of seconds from 0.001")
+}
+
+/// Reads `N`, `FIRST-LAST` or `FIRST-`.
+fn range(text: &str) -> Result<RangeInclusive<u64>> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    let last = if last.is_empty() { Ok(u64::MAX) } else { last.trim().parse() };
+    let range = first.trim().parse().ok().zip(last.ok()).map(|(first, last)| first..=last);
+    range.filter(|range| !range.is_empty()).context("expected N, FIRST-LAST or FIRST-")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ranges_include_both_ends() {
+        assert_eq!(["5", "10-19", "100-"].map(|text| range(text).unwrap()), [5..=5, 10..=19, 100..=u64::MAX]);
+        assert!(["", "-3", "9-3", "a-b"].iter().all(|text| range(text).is_err()));
+    }
 }

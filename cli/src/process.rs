@@ -1,58 +1,62 @@
-//! The CUDA program's process: starting it, passing signals to it, and passing its status on.
+//! The simulating process: starting it, passing signals to it, and passing its status on.
 
-use std::ffi::OsString;
+use std::fs::File;
 use std::io;
+use std::os::fd::AsRawFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitCode, ExitStatus};
 
 use anyhow::{Context, Result};
-use heddle_cuda::Settings;
 use signal_hook::consts::{SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGUSR1};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 use signal_hook::low_level;
 
-use crate::inject::Library;
 use crate::text;
 
-/// Runs `command` to its end, with the simulator as its GPU.
-pub(crate) fn run(command: &[OsString], settings: &Settings, library: Library) -> Result<ExitStatus> {
-    let (program, arguments) = command.split_first().context("no program was named")?;
-    let unpacked = library.unpack()?;
-    let mut command = Command::new(program);
-    command.args(arguments).env(Settings::VARIABLE, serde_json::to_string(settings)?);
-    unpacked.preload_into(&mut command);
-    end_with_this_process(&mut command);
-
+/// Runs `command` to its end. SIGUSR1 is heddle's own, and calls `on_request`.
+pub(crate) fn run(command: &mut Command, on_request: impl Fn()) -> Result<ExitStatus> {
+    end_with_this_process(command, libc::SIGKILL);
     // heddle outlives the signals that end the program, so that it can still write the statistics.
     let mut signals = SignalsInfo::<WithRawSiginfo>::new([SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGUSR1])?;
-    let mut child = command.spawn().with_context(|| format!("can't run {}", program.display()))?;
+    let mut child = command.spawn().with_context(|| format!("can't run {}", command.get_program().display()))?;
     loop {
         if let Some(status) = child.try_wait()? {
             return Ok(status);
         }
         // What the terminal sends has reached the whole process group already.
         for signal in signals.wait().filter(|signal| signal.si_signo != SIGCHLD && signal.si_code != libc::SI_KERNEL) {
-            send(child.id(), signal.si_signo);
+            if signal.si_signo == SIGUSR1 { on_request() } else { send(child.id(), signal.si_signo) }
         }
     }
 }
 
 /// Sends a signal to a child that has not been waited for.
-pub(crate) fn send(child: u32, signal: i32) {
+fn send(child: u32, signal: i32) {
     // SAFETY: `kill` touches no memory, and the id of a child is not reused before it is waited for.
     unsafe { libc::kill(child as libc::pid_t, signal) };
 }
 
 /// Keeps the child from simulating on, unseen, after this process is killed.
-pub(crate) fn end_with_this_process(command: &mut Command) {
+pub(crate) fn end_with_this_process(command: &mut Command, signal: i32) {
     // SAFETY: between `fork` and `exec` the closure makes one system call, and allocates nothing.
     unsafe {
-        command.pre_exec(|| match libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) {
+        command.pre_exec(move || match libc::prctl(libc::PR_SET_PDEATHSIG, signal) {
             0 => Ok(()),
             _ => Err(io::Error::last_os_error()),
         });
     }
+}
+
+/// Sends what this process and its children print to files.
+pub(crate) fn redirect_output(stdout: &File, stderr: &File) -> io::Result<()> {
+    for (file, stream) in [(stdout, libc::STDOUT_FILENO), (stderr, libc::STDERR_FILENO)] {
+        // SAFETY: both descriptors are open, and the standard streams stay open.
+        if unsafe { libc::dup2(file.as_raw_fd(), stream) } < 0 {
+            return Err(io::Error::last_os_error());
+        }
+    }
+    Ok(())
 }
 
 /// Ends as the program did: with its exit code, or by its signal.

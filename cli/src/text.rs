@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
 
+pub(crate) use heddle_cuda::demangled;
+
 /// Says something on stderr. Unlike `eprintln!`, it survives a closed pipe.
 pub(crate) fn tell(message: impl Display) {
     let _ = writeln!(io::stderr(), "heddle: {message}");
@@ -14,13 +16,6 @@ pub(crate) fn print(text: impl Display) -> io::Result<()> {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         written => written,
     }
-}
-
-/// A kernel's name as its source spells it, without parameters.
-pub(crate) fn demangled(name: &str) -> String {
-    let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
-    let symbol = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();
-    symbol.and_then(|symbol| symbol.demangle_with_options(&options).ok()).unwrap_or_else(|| name.to_owned())
 }
 
 /// `text`, cut to `width` characters with an ellipsis.
@@ -65,6 +60,12 @@ fn aligned(rows: &[Vec<String>], to_the_left: bool) -> String {
     rows.iter().map(line).collect()
 }
 
+/// A CSV cell that no spreadsheet takes for a formula.
+pub(crate) fn spreadsheet_text(cell: &str) -> String {
+    let is_formula = cell.starts_with(['=', '+', '-', '@', '\t', '\r']) && !cell.parse().is_ok_and(f64::is_finite);
+    if is_formula { format!("'{cell}") } else { cell.to_owned() }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -74,6 +75,11 @@ mod tests {
         assert_eq!(demangled("_Z5saxpyifPKfPf"), "saxpy");
         assert_eq!(demangled("_Z4scanILi256EEvPi"), "scan<256>");
         assert_eq!(demangled("f"), "f");
+    }
+
+    #[test]
+    fn formulas_stay_text_and_numbers_stay_numbers() {
+        assert_eq!(["=1+1", "-x", "-1.5", "a=b"].map(spreadsheet_text), ["'=1+1", "'-x", "-1.5", "a=b"]);
     }
 
     #[test]

@@ -4,6 +4,7 @@
 //! the same driver and hold its only process-wide instance.
 
 pub mod binary;
+mod checkpoint;
 mod driver;
 mod error;
 #[doc(hidden)]
@@ -11,14 +12,29 @@ pub mod ffi;
 mod graph;
 mod handle;
 mod hardware;
+pub mod launch_file;
 mod memory;
 mod module;
 pub mod records;
+#[doc(hidden)]
+pub mod ron_file;
+mod selection;
 mod settings;
 mod simulation;
 mod time;
 mod timeline;
 
+#[doc(hidden)]
+pub use checkpoint::CheckpointSettings;
 pub use error::{Error, Result};
+#[doc(hidden)]
+pub use selection::{Limits, Selection};
 pub use settings::Settings;
 pub use simulation::{Launch, Module, Simulation};
+
+/// A kernel's name as its source spells it, without parameters.
+pub fn demangled(name: &str) -> String {
+    let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
+    let symbol = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();
+    symbol.and_then(|symbol| symbol.demangle_with_options(&options).ok()).unwrap_or_else(|| name.to_owned())
+}

@@ -13,6 +13,10 @@ use heddle_components::gpu::{DeviceRecord, KernelRecord};
 use heddle_engine::HostStatistics;
 use serde::{Deserialize, Serialize};
 
+/// A file of this name among the records asks the simulation to say where its kernels are.
+#[doc(hidden)]
+pub const WHERE_REQUEST: &str = "where";
+
 /// One fact about a run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -34,6 +38,8 @@ pub enum Record {
     Failure(String),
     /// A failure that is heddle's and not the program's: the hardware would have gone on.
     Fatal(String),
+    /// The run ended early, at this limit.
+    Stopped(String),
 }
 
 /// A finished kernel.
@@ -50,6 +56,10 @@ pub struct Kernel {
     pub start_ns: u64,
     /// When it completed.
     pub end_ns: u64,
+    /// Whether it was timed only to warm the caches for a region of interest.
+    pub warm_up: bool,
+    /// Whether a limit stopped the run in the middle of it.
+    pub unfinished: bool,
     /// Its name, cycles and counters.
     pub statistics: KernelRecord,
 }

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::{CheckpointSettings, Limits, Selection};
+
 /// The choices that shape one simulation. Start from `Settings::default()` and change fields.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -31,6 +33,15 @@ pub struct Settings {
     pub trace_api: bool,
     /// The folder to which [records](crate::records) stream; `None` keeps them in memory.
     pub records: Option<PathBuf>,
+    /// Which launches are timed or recorded.
+    #[doc(hidden)]
+    pub selection: Selection,
+    /// For the `heddle` command alone, since they end the process.
+    #[doc(hidden)]
+    pub limits: Limits,
+    /// Likewise, since they take over the process's signals.
+    #[doc(hidden)]
+    pub checkpoints: Option<CheckpointSettings>,
 }
 
 impl Settings {
@@ -57,6 +68,9 @@ impl Default for Settings {
             ptx: None,
             trace_api: false,
             records: None,
+            selection: Selection::default(),
+            limits: Limits::default(),
+            checkpoints: None,
         }
     }
 }

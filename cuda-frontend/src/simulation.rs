@@ -43,14 +43,14 @@ use crate::records::Record;
 /// # Ok::<(), heddle_cuda::Error>(())
 /// ```
 pub struct Simulation {
-    driver: Driver,
-    context: ContextId,
+    pub(crate) driver: Driver,
+    pub(crate) context: ContextId,
     stream: StreamId,
 }
 
 /// PTX that has been loaded into one [`Simulation`].
 #[derive(Clone, Debug)]
-pub struct Module(ModuleId);
+pub struct Module(pub(crate) ModuleId);
 
 /// The shape and the arguments of a launch.
 #[derive(Clone, Debug)]
@@ -111,7 +111,7 @@ impl Simulation {
     /// Parses, checks and loads PTX. `name` stands for it in messages.
     pub fn load_ptx(&self, name: &str, text: &str) -> Result<Module> {
         let mut host = self.driver.enter();
-        host.load_module(self.context, Arc::new(Image::of_text(name, text)?)).map(Module)
+        host.load_module(self.context, Arc::new(Image::of_texts(vec![(name.into(), text.into())])?)).map(Module)
     }
 
     /// Allocates device memory, and gives its address.
@@ -196,7 +196,8 @@ impl Simulation {
 fn function(host: &mut Host, module: &Module, name: &str) -> Result<FunctionId> {
     host.function_named(module.0, name).map_err(|_| {
         let module = host.modules.loaded.get(module.0).into_iter();
-        let known: Vec<_> = module.flat_map(|module| module.code.kernels()).map(|kernel| kernel.name().to_owned()).collect();
+        let known: Vec<_> =
+            module.flat_map(|module| module.code.kernels()).map(|kernel| kernel.name().to_owned()).collect();
         Code::NotFound.because(format!("there is no kernel `{name}`; the module has: {}", known.join(", ")))
     })
 }

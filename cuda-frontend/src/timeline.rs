@@ -96,7 +96,8 @@ impl<T> Timeline<T> {
         }
         let finished = Arc::default();
         let ticket = Ticket { task: id, finished: Arc::clone(&finished) };
-        self.entries.insert(id, Entry { task, submitted, unfinished_predecessors, successors: SmallVec::new(), finished });
+        self.entries
+            .insert(id, Entry { task, submitted, unfinished_predecessors, successors: SmallVec::new(), finished });
         ticket
     }
 

@@ -2,6 +2,11 @@
 //!
 //! Tests that need a tool run when `build.rs` finds it, and show as ignored when it doesn't.
 
+mod checkpoints;
 mod entering;
+mod inspecting;
+mod launch_files;
 mod recorded_outputs;
+mod regions;
 mod session;
+mod sweeps;

@@ -42,6 +42,14 @@ impl Session {
         Self { folder: tempfile::Builder::new().prefix("heddle tést ").tempdir().unwrap(), commands: 0.into() }
     }
 
+    /// With a copy of what is in `fixtures/NAME`.
+    pub fn with_fixture(name: &str) -> Self {
+        let session = Self::new();
+        let fixture = format!("{}/fixtures/{name}/.", env!("CARGO_MANIFEST_DIR"));
+        session.start(Command::new("cp").args(["-R", &fixture, "."])).wait().succeeds();
+        session
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }

@@ -3,10 +3,16 @@
 mod bench;
 mod completions;
 mod components;
+mod demo;
+mod inspect;
+mod launch;
 mod new_plugin;
+mod record;
 mod run;
+mod sweep;
 mod topology;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -30,22 +36,47 @@ pub(crate) struct CommandLine {
 #[derive(Debug, clap::Subcommand)]
 enum Command {
     Run(Box<run::Arguments>),
+    Launch(Box<launch::Arguments>),
+    Demo(Box<demo::Arguments>),
+    Inspect(inspect::Arguments),
+    Record(Box<record::Arguments>),
+    Sweep(Box<sweep::Arguments>),
     Topology(topology::Arguments),
     Components(components::Arguments),
     Bench(Box<bench::Arguments>),
     NewPlugin(new_plugin::Arguments),
     Completions(completions::Arguments),
+    /// The child process of `launch`
+    #[command(hide = true)]
+    LaunchHere {
+        file: PathBuf,
+    },
+    /// One job of a sweep
+    #[command(hide = true)]
+    SweepJob {
+        /// The folder is that of a Slurm array, of which this is a task
+        #[arg(long)]
+        array: bool,
+        folder: PathBuf,
+    },
 }
 
 impl CommandLine {
     pub(crate) fn execute(self, library: Library) -> Result<ExitCode> {
         match self.command {
             Command::Run(arguments) => arguments.execute(library),
+            Command::Launch(arguments) => arguments.execute(library),
+            Command::Demo(arguments) => arguments.execute(library),
+            Command::Inspect(arguments) => arguments.execute(),
+            Command::Record(arguments) => arguments.execute(library),
+            Command::Sweep(arguments) => arguments.execute(),
             Command::Topology(arguments) => arguments.execute(),
             Command::Components(arguments) => arguments.execute(),
             Command::Bench(arguments) => arguments.execute(),
             Command::NewPlugin(arguments) => arguments.execute(),
             Command::Completions(arguments) => arguments.execute(),
+            Command::LaunchHere { file } => launch::run_here(&file),
+            Command::SweepJob { array, folder } => crate::sweep::run_job(&folder, array, library),
         }
     }
 }

@@ -9,15 +9,17 @@ use anyhow::{Context, Result, ensure};
 use heddle_cuda::Settings;
 
 use crate::inject::Library;
-use crate::options::{GpuOptions, ModeOptions};
+use crate::options::SimulationOptions;
 use crate::process;
-use crate::statistics::{Recording, ReportOptions};
+use crate::target::Target;
 
 const EXAMPLES: &str = "\
 Examples:
   heddle run -- ./saxpy 1000000
   heddle run --gpu a100 --cold-caches --stats a100.json -- ./program
   heddle run --functional -- python3 script.py
+  heddle run --kernel 'gemm.*' --launches 100-199 --warm-up 2 -- ./train
+  heddle run --checkpoint saved --resume -- ./long
 
 The program's stdout and exit status pass through; heddle speaks on stderr.";
 
@@ -26,11 +28,7 @@ The program's stdout and exit status pass through; heddle speaks on stderr.";
 #[command(after_help = EXAMPLES)]
 pub(super) struct Arguments {
     #[command(flatten)]
-    gpu: GpuOptions,
-    #[command(flatten)]
-    mode: ModeOptions,
-    #[command(flatten)]
-    report: ReportOptions,
+    simulation: SimulationOptions,
     #[command(flatten)]
     program: ProgramOptions,
 }
@@ -71,13 +69,9 @@ impl ProgramOptions {
 
 impl Arguments {
     pub(super) fn execute(self, library: Library) -> Result<ExitCode> {
-        let mut settings = self.gpu.settings()?;
-        self.mode.apply(&mut settings);
+        let mut settings = self.simulation.settings()?;
         self.program.apply(&mut settings)?;
-
-        let recording = Recording::start(&self.report, &mut settings)?;
-        let status = process::run(&self.program.command, &settings, library)?;
-        recording.finish(&self.program.command, Some(status))?;
+        let status = Target::Program(self.program.command).simulate(settings, &self.simulation.report, library)?;
         Ok(process::pass_on(status))
     }
 }

@@ -8,6 +8,7 @@ use std::path::Path;
 use anyhow::Result;
 use heddle_cuda::records::Record;
 
+use super::estimate::Samples;
 use super::file::{FORMAT, KernelEntry, OfProcess, Statistics};
 use super::record_files;
 
@@ -19,17 +20,33 @@ pub(super) fn write(
     file: &mut dyn Write,
     mut observe: impl FnMut(&KernelEntry),
 ) -> Result<()> {
+    let mut estimator = statistics.sampled.then(|| samples_in(folder)).transpose()?.map(Samples::fit);
     write!(file, "{{\"format\":{FORMAT},\"kernels\":[")?;
     let mut separator = "\n";
     for (process, path) in record_files(folder).enumerate() {
-        read_process(&path, process, statistics, &mut |kernel| {
+        read_process(&path, process, statistics, &mut |mut kernel| {
+            kernel.estimated = estimator.as_mut().and_then(|estimator| estimator.estimate(&mut kernel.record));
             observe(&kernel);
             file.write_all(std::mem::replace(&mut separator, ",\n").as_bytes())?;
             Ok(file.write_all(&serde_json::to_vec(&kernel)?)?)
         })?;
     }
+    statistics.sampling = estimator.map(|estimator| estimator.totals());
     let other_keys = serde_json::to_string(statistics)?;
     Ok(writeln!(file, "\n],{}", &other_keys["{".len()..])?)
+}
+
+fn samples_in(folder: &Path) -> Result<Samples> {
+    let mut samples = Samples::default();
+    for path in record_files(folder) {
+        read_process(&path, 0, &mut Statistics::default(), &mut |kernel| {
+            if !kernel.unfinished {
+                samples.add(&kernel.record);
+            }
+            Ok(())
+        })?;
+    }
+    Ok(samples)
 }
 
 /// Gives one process's kernels to `emit` in launch order, though they were recorded in order of completion.
@@ -54,6 +71,9 @@ fn read_process(
                     stream: kernel.stream,
                     start_ns: kernel.start_ns,
                     end_ns: kernel.end_ns,
+                    warm_up: kernel.warm_up,
+                    unfinished: kernel.unfinished,
+                    estimated: None,
                 };
                 early.insert(entry.index, entry);
                 while let Some(entry) = early.remove(&next) {
@@ -65,7 +85,12 @@ fn read_process(
             Record::Range(record) => statistics.ranges.push(OfProcess { process, record }),
             Record::Device(record) => drop(devices.insert(record.device, OfProcess { process, record: *record })),
             Record::Host(record) => host = Some(OfProcess { process, record }),
-            Record::Failure(text) | Record::Fatal(text) => statistics.failures.push(text),
+            Record::Failure(text) => statistics.failures.push(text),
+            Record::Fatal(text) => {
+                statistics.failures.push(text);
+                statistics.incomplete = true;
+            }
+            Record::Stopped(limit) => statistics.stopped_at = Some(limit),
             _ => {}
         }
     }

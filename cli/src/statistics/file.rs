@@ -1,12 +1,16 @@
 //! The format of the statistics file.
 
-use std::ffi::OsString;
+use std::fs;
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::process::ExitStatus;
 
+use anyhow::{Context, Result, ensure};
 use heddle_components::gpu::KernelRecord;
 use heddle_cuda::{Settings, records};
 use serde::{Deserialize, Serialize};
+
+use super::estimate::{Interval, Sampling};
 
 /// The version of the format. Keys may be added within a version; none changes its meaning.
 pub(super) const FORMAT: u32 = 1;
@@ -23,6 +27,7 @@ pub(crate) struct Statistics {
     pub overrides: Vec<String>,
     pub functional: bool,
     pub cold_caches: bool,
+    pub sampled: bool,
     /// The program's exit code, unless a signal ended it.
     pub exit_code: Option<i32>,
     /// The signal that ended the program.
@@ -35,6 +40,12 @@ pub(crate) struct Statistics {
     pub devices: Vec<OfProcess<records::Device>>,
     /// What went wrong, as it was said on stderr.
     pub failures: Vec<String>,
+    /// Whether a failure was heddle's: the hardware would have gone on.
+    pub incomplete: bool,
+    /// The limit that ended the run early.
+    pub stopped_at: Option<String>,
+    /// The totals of a sampled run.
+    pub sampling: Option<Sampling>,
     pub host: HostStatistics,
 }
 
@@ -44,12 +55,21 @@ pub(crate) struct KernelEntry {
     #[serde(flatten)]
     pub record: KernelRecord,
     pub process: usize,
-    /// Its place among its process's launches from the host, which `--time-launches` and ranges count.
+    /// Its place among its process's launches from the host, which `--launches` and ranges count.
     pub index: u64,
     pub device: usize,
     pub stream: u64,
     pub start_ns: u64,
     pub end_ns: u64,
+    /// Whether it was timed only to warm the caches for a region of interest.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub warm_up: bool,
+    /// Whether a limit stopped the run in the middle of it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unfinished: bool,
+    /// Present if its cycles and time are estimated by sampling: the cycles' confidence interval.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub estimated: Option<Interval>,
 }
 
 /// A record, and the process that it is from. Processes count from 0, in the order of their first CUDA calls.
@@ -71,15 +91,32 @@ pub(crate) struct HostStatistics {
 }
 
 impl Statistics {
-    pub(super) fn new(command: &[OsString], settings: &Settings, status: Option<ExitStatus>) -> Self {
+    /// Reads a file of this version or an earlier one.
+    pub(crate) fn open(path: &Path) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u32,
+            #[serde(rename = "kernels")]
+            _kernels: serde::de::IgnoredAny,
+        }
+        let bytes = fs::read(path).with_context(|| format!("can't read {}", path.display()))?;
+        let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+        let foreign = || format!("{} is not a statistics file of heddle's", path.display());
+        let Versioned { format, .. } = serde_json::from_slice(json).with_context(foreign)?;
+        ensure!(format <= FORMAT, "{} has format {format}, and this heddle reads up to {FORMAT}", path.display());
+        serde_json::from_slice(json).with_context(foreign)
+    }
+
+    pub(super) fn new(command: Vec<String>, settings: &Settings, status: ExitStatus) -> Self {
         Self {
-            command: command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
+            command,
             gpu: settings.gpu.clone(),
             overrides: settings.overrides.clone(),
             functional: settings.functional,
             cold_caches: settings.cold_caches,
-            exit_code: status.and_then(|status| status.code()),
-            signal: status.and_then(|status| status.signal()),
+            sampled: settings.selection.sample,
+            exit_code: status.code(),
+            signal: status.signal(),
             host: HostStatistics { version: env!("CARGO_PKG_VERSION").to_owned(), ..HostStatistics::default() },
             ..Self::default()
         }

@@ -1,11 +1,12 @@
 //! The statistics of a run: gathered from the records of its processes, written as JSON, and summed up in a table.
 
 mod assemble;
+mod estimate;
 mod file;
 mod summary;
 
-use std::ffi::OsString;
 use std::io::{self, Write};
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::time::Instant;
@@ -14,8 +15,9 @@ use anyhow::{Context, Result};
 use heddle_cuda::Settings;
 use tempfile::TempDir;
 
-pub(crate) use self::file::{KernelEntry, Statistics};
+pub(crate) use self::file::Statistics;
 use self::summary::Summary;
+pub(crate) use self::summary::Totals;
 use crate::output_file::OutputFile;
 use crate::progress::ProgressDisplay;
 
@@ -53,8 +55,18 @@ impl Recording {
         Ok(Self { progress, folder, stats, quiet: options.quiet, settings: settings.clone(), started: Instant::now() })
     }
 
-    /// Writes the statistics and shows the table. `status` is that of the program, if there was one.
-    pub(crate) fn finish(self, command: &[OsString], status: Option<ExitStatus>) -> Result<()> {
+    /// Has the simulation say where it is, when it next reports its progress.
+    pub(crate) fn ask_where(&self) {
+        crate::text::tell(format_args!(
+            "{:.0} s into the run; a kernel that is running will say where it is",
+            self.started.elapsed().as_secs_f64()
+        ));
+        let _ = std::fs::write(self.folder.path().join(heddle_cuda::records::WHERE_REQUEST), "");
+    }
+
+    /// Writes the statistics and shows the table. Gives the program's `status`, unless that is a success although heddle
+    /// could not do what the program asked.
+    pub(crate) fn finish(self, command: Vec<String>, status: ExitStatus) -> Result<ExitStatus> {
         drop(self.progress);
         let mut statistics = Statistics::new(command, &self.settings, status);
         statistics.host.wall_seconds = self.started.elapsed().as_secs_f64();
@@ -65,10 +77,10 @@ impl Recording {
             Some(file) => file.write(assemble)?,
             None => assemble(&mut io::sink())?,
         }
-        if !self.quiet {
+        if !self.quiet && (status.success() || !summary.is_empty()) {
             let _ = write!(io::stderr(), "{}", summary.table(&statistics));
         }
-        Ok(())
+        Ok(if status.success() && statistics.incomplete { ExitStatus::from_raw(1 << 8) } else { status })
     }
 }
 

@@ -3,8 +3,6 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use heddle_components::gpu::KernelRecord;
-
 use super::file::{KernelEntry, Statistics};
 use crate::text;
 
@@ -18,24 +16,28 @@ pub(super) struct Summary {
     all: Totals,
 }
 
+/// Sums over launches. One that only warmed the caches counts as if it had run functionally.
 #[derive(Clone, Copy, Debug, Default)]
-struct Totals {
-    launches: u64,
-    warp_instructions: u64,
+pub(crate) struct Totals {
+    pub launches: u64,
+    pub estimated_launches: u64,
+    pub warp_instructions: u64,
     /// Those of the launches that have cycles.
     timed_instructions: u64,
-    cycles: u64,
-    nanoseconds: f64,
+    pub cycles: u64,
+    pub nanoseconds: f64,
 }
 
 impl Totals {
-    fn add(&mut self, kernel: &KernelRecord) {
+    pub(crate) fn add(&mut self, kernel: &KernelEntry) {
+        let record = &kernel.record;
         self.launches += 1;
-        self.warp_instructions += kernel.warp_instructions;
-        if kernel.cycles > 0 {
-            self.timed_instructions += kernel.warp_instructions;
-            self.cycles += kernel.cycles;
-            self.nanoseconds += kernel.nanoseconds;
+        self.estimated_launches += u64::from(kernel.estimated.is_some());
+        self.warp_instructions += record.warp_instructions;
+        if record.cycles > 0 && !kernel.warm_up {
+            self.timed_instructions += record.warp_instructions;
+            self.cycles += record.cycles;
+            self.nanoseconds += record.nanoseconds;
         }
     }
 
@@ -43,7 +45,9 @@ impl Totals {
         let mut row = vec![name.to_owned(), text::grouped(self.launches), text::grouped(self.warp_instructions)];
         if self.cycles > 0 {
             let per_cycle = self.timed_instructions as f64 / self.cycles as f64;
-            row.extend([text::grouped(self.cycles), text::duration(self.nanoseconds), format!("{per_cycle:.1}")]);
+            let cycles =
+                format!("{}{}", if self.estimated_launches > 0 { "~" } else { "" }, text::grouped(self.cycles));
+            row.extend([cycles, text::duration(self.nanoseconds), format!("{per_cycle:.1}")]);
         }
         row
     }
@@ -51,14 +55,18 @@ impl Totals {
 
 impl Summary {
     pub(super) fn add(&mut self, kernel: &KernelEntry) {
-        self.by_name.entry(kernel.record.name.clone()).or_default().add(&kernel.record);
-        self.all.add(&kernel.record);
+        self.by_name.entry(kernel.record.name.clone()).or_default().add(kernel);
+        self.all.add(kernel);
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.by_name.is_empty()
     }
 
     /// The longest kernels and the total, under a line that says where they ran.
     pub(super) fn table(&self, statistics: &Statistics) -> String {
-        if self.by_name.is_empty() {
-            return "heddle: no kernel ran to its end\n".to_owned();
+        if self.is_empty() {
+            return "heddle: no kernel ran\n".to_owned();
         }
         let mut kernels: Vec<_> = self.by_name.iter().collect();
         kernels.sort_by_key(|(_, totals)| Reverse((totals.cycles, totals.warp_instructions)));
@@ -77,6 +85,12 @@ impl Summary {
         }
         let gpu = statistics.devices.first().map_or(&statistics.gpu, |device| &device.record.name);
         let mode = if statistics.functional { "functional" } else { "timed" };
-        format!("heddle: {gpu}, {mode}, simulated in {:.2} s\n{}", statistics.host.wall_seconds, text::table(&rows))
+        let (seconds, table) = (statistics.host.wall_seconds, text::table(&rows));
+        let sampling = statistics.sampling.as_ref().map(|sampling| {
+            let [low, high] = [sampling.cycles_interval.low, sampling.cycles_interval.high].map(text::grouped);
+            let percent = 100.0 * sampling.timed_share;
+            format!("~ estimated by timing {percent:.1}% of the instructions; in all {low} to {high} cycles, with 95% confidence\n")
+        });
+        format!("heddle: {gpu}, {mode}, simulated in {seconds:.2} s\n{table}{}", sampling.unwrap_or_default())
     }
 }

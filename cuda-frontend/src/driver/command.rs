@@ -47,7 +47,7 @@ pub(crate) enum Comparison {
 }
 
 impl ValueWait {
-    pub(super) fn is_over(&self, value: u64) -> bool {
+    pub(crate) fn is_over(&self, value: u64) -> bool {
         let unused_bits = 64 - 8 * self.bytes;
         let (value, operand) = (value << unused_bits, self.operand << unused_bits);
         match self.comparison {

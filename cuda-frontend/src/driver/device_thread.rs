@@ -52,7 +52,7 @@ pub(super) struct Demand {
     goals: BTreeMap<u64, Goal>,
     /// When the last call ended, if the host could now be spinning on something that the devices do.
     quiet_since: Option<Instant>,
-    is_running_free: bool,
+    pub is_running_free: bool,
     pub closing: bool,
 }
 
@@ -83,6 +83,7 @@ impl State {
     fn serve(&mut self) -> Step {
         let unmet = self.demand.goals.values().filter(|goal| !goal.is_met(self));
         if let Some(limit) = unmet.map(Goal::limit).max() {
+            self.demand.is_running_free = false;
             return self.step(limit);
         }
         match self.demand.quiet_since.map(|since| since + PATIENCE) {

@@ -69,6 +69,9 @@ impl<'a> Host<'a> {
         if self.activity.has_kernels() {
             self.reporter.warn("the program exited with kernels unfinished; they are not in the statistics");
         }
+        if let Err(error) = self.hardware.close(false) {
+            self.reporter.write(crate::records::Record::Fatal(error.to_string()));
+        }
         self.close_ranges();
         self.write_totals();
     }

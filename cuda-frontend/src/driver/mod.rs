@@ -13,6 +13,7 @@ mod host_function;
 mod ranges;
 mod reporter;
 mod step;
+mod stop;
 mod stream;
 
 use std::sync::Arc;
@@ -29,6 +30,7 @@ pub(crate) use host::Host;
 pub(crate) use host_function::HostFunction;
 pub(crate) use ranges::{RangeKey, Region};
 pub(crate) use reporter::{Console, say};
+pub(crate) use stop::end_process;
 pub(crate) use stream::{PRIORITIES, Stream, StreamId, ThreadKey};
 
 use crate::Settings;
@@ -38,6 +40,7 @@ use crate::handle::Table;
 use crate::hardware::{self, Hardware};
 use crate::memory::{Allocations, Pool, PoolId};
 use crate::module::Modules;
+use crate::selection::Selector;
 use crate::time::Time;
 use crate::timeline::Timeline;
 
@@ -80,6 +83,7 @@ pub(crate) struct State {
     pub host_time: Time,
     pub reporter: reporter::Reporter,
     ranges: ranges::Ranges,
+    selector: Selector,
     hardware: Box<dyn Hardware>,
     timeline: Timeline<command::Task>,
     activity: step::Activity,
@@ -91,6 +95,7 @@ impl Driver {
     pub(crate) fn new(settings: Settings, console: Console) -> Result<Self> {
         let mut reporter = reporter::Reporter::new(&settings, console)?;
         let (hardware, gpus) = hardware::build(&settings).inspect_err(|error| reporter.explain(error))?;
+        let selector = Selector::new(&settings).inspect_err(|error| reporter.explain(error))?;
         let shared = Arc::new_cyclic(|shared| {
             let mut state = State {
                 settings,
@@ -105,6 +110,7 @@ impl Driver {
                 host_time: Time::default(),
                 reporter,
                 ranges: ranges::Ranges::default(),
+                selector,
                 hardware,
                 timeline: Timeline::default(),
                 activity: step::Activity::default(),

@@ -127,6 +127,10 @@ impl State {
             blocks: launch.info.blocks(),
             time_ns: self.timeline.now().0,
         }));
+        if self.settings.records.iter().any(|folder| std::fs::remove_file(folder.join(records::WHERE_REQUEST)).is_ok())
+        {
+            say(&self.hardware.describe());
+        }
         if now >= self.reporter.next_totals {
             self.reporter.next_totals = now + TOTALS_INTERVAL;
             self.write_totals();

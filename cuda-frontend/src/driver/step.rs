@@ -84,8 +84,11 @@ impl State {
                 let next = self.timeline.next_due().unwrap_or(Time::NEVER).min(limit);
                 if self.activity.running_kernels.is_empty() {
                     self.timeline.advance_to(next);
+                } else if self.demand.is_running_free && !self.hardware.can_advance() {
+                    return Step::Idle;
                 } else {
-                    self.simulate(next.min(self.timeline.now() + SLICE));
+                    let allowed = Time(self.selector.nanoseconds_left(self.devices[0].properties.core_hertz));
+                    self.simulate(next.min(self.timeline.now() + SLICE.min(allowed)));
                 }
             }
         }
@@ -105,16 +108,20 @@ impl State {
                     self.retire(id);
                 }
             }
-            Work::Kernel(launch) if status.is_ok() => match self.hardware.start(id, origin.device, now, launch) {
-                Ok(()) => {
-                    self.activity.running_kernels.insert(id);
-                    self.activity.started.insert(id, now);
+            Work::Kernel(launch) if status.is_ok() => {
+                match (self.selector.starting(launch, &self.devices[origin.device].memory))
+                    .and_then(|mode| self.hardware.start(id, origin.device, now, launch, mode))
+                {
+                    Ok(()) => {
+                        self.activity.running_kernels.insert(id);
+                        self.activity.started.insert(id, now);
+                    }
+                    Err(error) => {
+                        self.fail(context, error);
+                        self.retire(id);
+                    }
                 }
-                Err(error) => {
-                    self.fail(context, error);
-                    self.retire(id);
-                }
-            },
+            }
             Work::Transfer(transfer) if status.is_ok() => {
                 let engine = match transfer.direction {
                     Direction::HostToDevice => 0,
@@ -155,18 +162,21 @@ impl State {
     fn simulate(&mut self, until: Time) {
         let began = Instant::now();
         let (now, reports) = self.hardware.advance(until);
+        self.selector.ran_for(now.0.saturating_sub(self.timeline.now().0));
         self.timeline.advance_to(now);
         for report in reports {
-            self.take_report(report);
+            self.take_report(report, false);
         }
         let ended = Instant::now();
         self.reporter.host.simulation_seconds += (ended - began).as_secs_f64();
         if let Some(&oldest) = self.activity.running_kernels.first() {
             self.report_progress(oldest, ended);
         }
+        self.stop_at_limit();
     }
 
-    fn take_report(&mut self, report: Report) {
+    /// `is_cut_short` if the report is of a kernel that a limit stopped.
+    pub(super) fn take_report(&mut self, report: Report, is_cut_short: bool) {
         match report {
             Report::Printed(text) => self.reporter.print(&text),
             Report::Warning(text) => self.reporter.warn(&text),
@@ -183,6 +193,8 @@ impl State {
                     stream: origin.stream,
                     start_ns: start.0,
                     end_ns: self.timeline.now().0,
+                    warm_up: self.selector.ended(&launch, &statistics),
+                    unfinished: is_cut_short,
                     statistics: *statistics,
                 })));
             }

@@ -4,13 +4,15 @@ mod names;
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 pub(crate) use names::Names;
 
 /// The outcome of anything that CUDA can refuse.
 pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 
 /// Why a call was refused, or a kernel failed.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Error {
     pub(crate) code: Code,
     /// What the code cannot say. A program's ordinary mistakes have none.
@@ -20,7 +22,8 @@ pub struct Error {
 }
 
 /// The codes that heddle gives. The runtime and the driver number them alike.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Checkpoints store their names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Code {
     InvalidValue = 1,
     OutOfMemory = 2,

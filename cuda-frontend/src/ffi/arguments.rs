@@ -203,7 +203,9 @@ impl<T> fmt::Debug for Out<T> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let (narrow, wide) = (In(self.0.cast::<i32>()), In(self.0.cast::<u64>()));
         match (formatter.sign_plus() && !self.0.is_null(), size_of::<T>()) {
-            (true, 4) if std::any::type_name::<T>() == "f32" => write!(formatter, "&{}", narrow.cast::<f32>().get().unwrap_or_default()),
+            (true, 4) if std::any::type_name::<T>() == "f32" => {
+                write!(formatter, "&{}", narrow.cast::<f32>().get().unwrap_or_default())
+            }
             (true, 4) => write!(formatter, "&{}", narrow.get().unwrap_or_default()),
             (true, 8) => write!(formatter, "&{:#x}", wide.get().unwrap_or_default()),
             _ => write!(formatter, "{:p}", self.0),

@@ -36,14 +36,17 @@ pub(crate) struct Call {
 pub(crate) fn enter(symbol: &'static str, arguments: &[Argument], body: &mut dyn FnMut(&mut Call) -> Result) -> Status {
     let face = Face::of(symbol);
     let run = || {
-        let driver = if face == Face::Runtime { process::start()? } else { process::started().ok_or(Code::NotInitialized)? };
+        let driver =
+            if face == Face::Runtime { process::start()? } else { process::started().ok_or(Code::NotInitialized)? };
         let mut call = Call { host: driver.enter(), symbol, face };
-        let outcome = catch_unwind(AssertUnwindSafe(|| body(&mut call)))
-            .unwrap_or_else(|_| Err(Code::Unknown.because(format!("{symbol} stopped at the internal error above")).fatal()));
+        let outcome = catch_unwind(AssertUnwindSafe(|| body(&mut call))).unwrap_or_else(|_| {
+            Err(Code::Unknown.because(format!("{symbol} stopped at the internal error above")).fatal())
+        });
         TRACED_TIME.store(call.host_time.0, Ordering::Relaxed);
         outcome.inspect_err(|error| call.reporter.explain(error))
     };
-    let status = catch_unwind(AssertUnwindSafe(run)).map_or_else(|_| Status::default(), |outcome| conclude(face, outcome));
+    let status =
+        catch_unwind(AssertUnwindSafe(run)).map_or_else(|_| Status::default(), |outcome| conclude(face, outcome));
     if process::is_tracing() {
         let name = status.text(face).map_or("an unknown status".into(), |(name, _)| name.to_string_lossy());
         trace(symbol, arguments, status == Status::SUCCESS, &name);
@@ -118,7 +121,9 @@ impl Call {
             (None, Face::Runtime) => self.current_device(),
             (Some(id), _) => {
                 let context = self.contexts.get(id).map_err(|_| Code::ContextIsDestroyed)?;
-                if context.is_active && (context.is_used_by_runtime || self.face == Face::Driver || !self.is_primary(id)) {
+                if context.is_active
+                    && (context.is_used_by_runtime || self.face == Face::Driver || !self.is_primary(id))
+                {
                     return Ok(id);
                 }
                 Code::ContextIsDestroyed.unless(self.face == Face::Runtime)?;

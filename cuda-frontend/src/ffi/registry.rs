@@ -128,8 +128,14 @@ impl Call {
         }
         // The program knows a `__managed__` variable by where it really is.
         let context = self.context()?;
-        Code::InvalidSymbol.unless(self.address_space().allocation(symbol).is_some_and(|known| known.kind == Kind::Managed))?;
-        let managed = ENTITIES.lock().values().filter(|entity| matches!(entity.role, Role::ManagedVariable(_))).cloned().collect::<Vec<_>>();
+        Code::InvalidSymbol
+            .unless(self.address_space().allocation(symbol).is_some_and(|known| known.kind == Kind::Managed))?;
+        let managed = ENTITIES
+            .lock()
+            .values()
+            .filter(|entity| matches!(entity.role, Role::ManagedVariable(_)))
+            .cloned()
+            .collect::<Vec<_>>();
         for entity in managed {
             let module = self.module_of_binary(entity.binary, context)?;
             let variable = self.modules.loaded.get(module)?.variable(&entity.name)?;

@@ -79,7 +79,9 @@ impl Plan {
     }
 
     fn step_mut(&mut self, node: NodeId) -> Option<&mut PlanStep> {
-        self.steps.iter_mut().find_map(|step| if step.node == node { Some(step) } else { step.child.as_mut()?.step_mut(node) })
+        self.steps
+            .iter_mut()
+            .find_map(|step| if step.node == node { Some(step) } else { step.child.as_mut()?.step_mut(node) })
     }
 }
 

@@ -8,11 +8,11 @@ mod simulated;
 
 use std::sync::Arc;
 
-use heddle_components::gpu::KernelRecord;
+use heddle_components::gpu::{KernelRecord, Mode};
 use heddle_engine::HostStatistics;
 use heddle_ptx::KernelInfo;
 
-pub(crate) use simulated::build;
+pub(crate) use simulated::{Simulated, build};
 
 use crate::driver::{Region, ValueWait};
 use crate::error::{Error, Result};
@@ -43,7 +43,12 @@ pub(crate) enum Report {
 /// The GPUs of one simulation.
 pub(crate) trait Hardware: Send {
     /// Hands a kernel to a device at time `now`. A report will say how it ended.
-    fn start(&mut self, task: TaskId, device: usize, now: Time, launch: &Launch) -> Result;
+    fn start(&mut self, task: TaskId, device: usize, now: Time, launch: &Launch, mode: Mode) -> Result;
+
+    /// False while a resumed run needs the host's next call first.
+    fn can_advance(&self) -> bool {
+        true
+    }
 
     /// Runs the devices that have kernels until one ends or about `until`, and says what time it is then.
     fn advance(&mut self, until: Time) -> (Time, Vec<Report>);
@@ -59,6 +64,20 @@ pub(crate) trait Hardware: Send {
 
     /// How many blocks of a running kernel have finished.
     fn blocks_done(&self, task: TaskId) -> u64;
+
+    /// The warp instructions of the running kernels so far.
+    fn instructions_under_way(&self) -> u64;
+
+    /// Where the running kernels and their warps are.
+    fn describe(&self) -> String;
+
+    /// The process is about to end. `is_early` if heddle ends it, and not the program.
+    fn close(&mut self, _is_early: bool) -> Result {
+        Ok(())
+    }
+
+    /// Ends every kernel where it is.
+    fn abort(&mut self) -> Vec<Report>;
 
     /// Each device's totals so far.
     fn totals(&mut self) -> Vec<records::Device>;

@@ -6,26 +6,26 @@ use std::sync::Arc;
 use heddle_components::TOPOLOGIES;
 use heddle_components::gpu::{CopyKind, Gpu, GpuError, GpuEvent, GpuOptions, LaunchOptions, Mode, Properties};
 use heddle_engine::{Graph, HostStatistics, Topology};
+use heddle_ptx::KernelInfo;
 use heddle_ptx::exec::{Fault, FaultKind};
 use heddle_ptx::machine::LaunchId;
 use heddle_ptx::memory::Memory;
 
 use super::{Hardware, Launch, Report};
-use crate::Settings;
 use crate::driver::ValueWait;
 use crate::error::{Code, Error, Result};
 use crate::memory::Transfer;
 use crate::records::{self, Direction};
 use crate::time::Time;
 use crate::timeline::TaskId;
+use crate::{Settings, checkpoint};
 
 /// How far apart the clocks of busy devices may drift, and so how late one can learn of another's kernel.
 const LOCKSTEP: Time = Time::microseconds(1);
 
-struct Simulated {
+pub(crate) struct Simulated {
     devices: Vec<SimulatedDevice>,
     address_space: Arc<Memory>,
-    mode: Mode,
 }
 
 struct SimulatedDevice {
@@ -54,14 +54,17 @@ pub(crate) fn build(settings: &Settings) -> Result<(Box<dyn Hardware>, Views)> {
         views.push((properties.clone(), Arc::new(memory)));
     }
     let mut options = GpuOptions::default();
-    (options.threads, options.cold_caches, options.strict) = (settings.thread_count(), settings.cold_caches, settings.strict);
+    (options.threads, options.cold_caches, options.strict) =
+        (settings.thread_count(), settings.cold_caches, settings.strict);
     let mut devices = Vec::new();
     for (_, memory) in &views {
         let gpu = Gpu::new(Arc::clone(&graph), Arc::clone(memory), options.clone())?;
         devices.push(SimulatedDevice { gpu, tasks: BTreeMap::new() });
     }
-    let mode = if settings.functional { Mode::Functional } else { Mode::Timed };
-    Ok((Box::new(Simulated { devices, address_space, mode }), views))
+    let gpus = Simulated { devices, address_space };
+    let Some(checkpoints) = &settings.checkpoints else { return Ok((Box::new(gpus), views)) };
+    let memories = views.iter().map(|(_, memory)| Arc::clone(memory)).collect();
+    Ok((checkpoint::with_checkpoints(gpus, memories, checkpoints, settings.records.as_deref())?, views))
 }
 
 impl From<GpuError> for Error {
@@ -106,16 +109,20 @@ impl SimulatedDevice {
         self.gpu.now().into()
     }
 
+    fn abort(&mut self) -> Vec<Report> {
+        let records = self.gpu.abort().into_iter().chain(std::iter::repeat_with(Default::default));
+        let ended = std::mem::take(&mut self.tasks).into_values().zip(records);
+        ended.map(|(task, record)| Report::Finished(task, Box::new(record))).collect()
+    }
+
     /// Runs until there is something to report, or until `until`.
     fn advance(&mut self, until: Time, reports: &mut Vec<Report>) {
         let events = match self.gpu.advance(heddle_engine::Time::from_nanoseconds(until.0)) {
             Ok(events) => events,
             Err(error) => {
-                let (error, records) = (Error::from(error), self.gpu.abort());
+                let error = Error::from(error);
                 reports.extend(self.tasks.values().map(|&task| Report::Failed(task, error.clone())));
-                let records = records.into_iter().chain(std::iter::repeat_with(Default::default));
-                let ended = std::mem::take(&mut self.tasks).into_values().zip(records);
-                return reports.extend(ended.map(|(task, record)| Report::Finished(task, Box::new(record))));
+                return reports.extend(self.abort());
             }
         };
         for event in events {
@@ -136,14 +143,33 @@ impl SimulatedDevice {
     }
 }
 
+type SavedDevice = (BTreeMap<LaunchId, TaskId>, Vec<u8>);
+
+impl Simulated {
+    /// All the GPUs' state but memory and kernels. Only this build can restore it.
+    pub(crate) fn save(&self) -> Result<Vec<u8>> {
+        let devices = self.devices.iter().map(|device| Ok((device.tasks.clone(), device.gpu.save()?)));
+        Ok(postcard::to_stdvec(&devices.collect::<Result<Vec<SavedDevice>>>()?).map_err(GpuError::from)?)
+    }
+
+    pub(crate) fn restore(&mut self, state: &[u8], kernel_of: &dyn Fn(TaskId) -> Option<Arc<KernelInfo>>) -> Result {
+        let saved: Vec<SavedDevice> = postcard::from_bytes(state).map_err(GpuError::from)?;
+        for (device, (tasks, gpu)) in self.devices.iter_mut().zip(saved) {
+            device.gpu.restore(&gpu, &|launch| kernel_of(*tasks.get(&launch)?))?;
+            device.tasks = tasks;
+        }
+        Ok(())
+    }
+}
+
 impl Hardware for Simulated {
-    fn start(&mut self, task: TaskId, device: usize, now: Time, launch: &Launch) -> Result {
+    fn start(&mut self, task: TaskId, device: usize, now: Time, launch: &Launch, mode: Mode) -> Result {
         let device = &mut self.devices[device];
         if device.tasks.is_empty() {
             device.gpu.advance(heddle_engine::Time::from_nanoseconds(now.0))?;
         }
         let mut options = LaunchOptions::default();
-        (options.mode, options.priority) = (self.mode, launch.priority);
+        (options.mode, options.priority) = (mode, launch.priority);
         device.tasks.insert(device.gpu.launch(Arc::clone(&launch.info), options)?, task);
         Ok(())
     }
@@ -175,7 +201,9 @@ impl Hardware for Simulated {
     }
 
     fn transfer(&mut self, _: TaskId, transfer: &Transfer) -> Result {
-        transfer.perform(&self.address_space).map_err(|error| Code::IllegalAddress.because(format!("a copy failed: {error}")))
+        transfer
+            .perform(&self.address_space)
+            .map_err(|error| Code::IllegalAddress.because(format!("a copy failed: {error}")))
     }
 
     fn peek(&mut self, _: TaskId, wait: &ValueWait) -> Result<u64> {
@@ -189,6 +217,19 @@ impl Hardware for Simulated {
             device.gpu.progress().into_iter().filter(|progress| device.tasks.get(&progress.id) == Some(&task))
         });
         progress.map(|progress| progress.blocks_done).sum()
+    }
+
+    fn instructions_under_way(&self) -> u64 {
+        self.devices.iter().flat_map(|device| device.gpu.progress()).map(|progress| progress.warp_instructions).sum()
+    }
+
+    fn describe(&self) -> String {
+        let busy = self.devices.iter().filter(|device| !device.tasks.is_empty());
+        busy.map(|device| device.gpu.describe()).collect::<Vec<_>>().join("\n  ")
+    }
+
+    fn abort(&mut self) -> Vec<Report> {
+        self.devices.iter_mut().flat_map(SimulatedDevice::abort).collect()
     }
 
     fn totals(&mut self) -> Vec<records::Device> {

@@ -130,7 +130,9 @@ impl End {
         side.start = match (self.place, allocation) {
             (_, Some(_)) => memory.check_range(address, span).map(|()| Start::Unified(address))?,
             (Place::Host(pointer) | Place::Any(pointer), None) => {
-                require(!pointer.is_null() && !Memory::is_device_address(address) && pointer.offset(offset).is_mapped(span))?;
+                require(
+                    !pointer.is_null() && !Memory::is_device_address(address) && pointer.offset(offset).is_mapped(span),
+                )?;
                 Start::Pageable(pointer.offset(offset))
             }
             (_, None) => return Err(Code::InvalidValue.into()),
@@ -160,7 +162,9 @@ impl State {
 
     pub(crate) fn resolve_fill(&self, request: &FillRequest) -> Result<Transfer> {
         let &FillRequest { to, value, element_bytes, extent: [width, rows, slices] } = request;
-        require(matches!(element_bytes, 1 | 2 | 4 | 8) && (to.place.address() | to.pitch).is_multiple_of(element_bytes))?;
+        require(
+            matches!(element_bytes, 1 | 2 | 4 | 8) && (to.place.address() | to.pitch).is_multiple_of(element_bytes),
+        )?;
         let extent = [width.saturating_mul(element_bytes), rows, slices];
         let (to, _) = to.resolve(self.address_space(), extent).map_err(|_| Code::InvalidValue)?;
         let from = Contents::Pattern { value: value.to_le_bytes(), bytes: element_bytes as usize };

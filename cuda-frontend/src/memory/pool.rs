@@ -81,7 +81,8 @@ impl State {
     pub(crate) fn trim_pool(&mut self, pool: PoolId, keep: u64) -> Result {
         let Pool { device, idle, reserved, .. } = self.pools.get_mut(pool)?;
         idle.retain(|&(bytes, address), free| {
-            let is_spare = reserved.current > keep && free.as_ref().is_none_or(|free| free.ticket.finished_by(self.host_time));
+            let is_spare =
+                reserved.current > keep && free.as_ref().is_none_or(|free| free.ticket.finished_by(self.host_time));
             let is_freed = is_spare && self.devices[*device].memory.free(address).is_ok();
             reserved.current -= if is_freed { bytes } else { 0 };
             !is_freed
@@ -114,11 +115,13 @@ impl State {
     fn take_block(&mut self, id: PoolId, stream: StreamId, bytes: u64) -> Result<u64> {
         let pool = self.pools.get_mut(id)?;
         let is_ready = |free: &PendingFree| free.stream == stream || free.ticket.finished_by(self.host_time);
-        let ready = pool.idle.range((bytes, 0)..=(bytes, u64::MAX)).find(|(_, free)| free.as_ref().is_none_or(is_ready));
+        let ready =
+            pool.idle.range((bytes, 0)..=(bytes, u64::MAX)).find(|(_, free)| free.as_ref().is_none_or(is_ready));
         let address = match ready.map(|(&block, _)| block) {
             Some(block @ (_, address)) => {
- pool.idle.remove(&block);
- address }
+                pool.idle.remove(&block);
+                address
+            }
             None => self.devices[pool.device].memory.allocate(bytes).inspect(|_| pool.reserved.add(bytes))?,
         };
         pool.used.add(bytes);

@@ -3,6 +3,7 @@
 use heddle_ptx::memory::{Memory, MemoryError};
 
 use super::Pointer;
+use crate::checkpoint::pages;
 use crate::records::Direction;
 
 /// A box of bytes to copy or fill: slices of rows.
@@ -36,7 +37,10 @@ pub(super) enum Contents {
     /// Rows that were read when the copy was asked for, with no gaps between them.
     Staged(Vec<u8>),
     /// The first `bytes` of `value`, over and over.
-    Pattern { value: [u8; 8], bytes: usize },
+    Pattern {
+        value: [u8; 8],
+        bytes: usize,
+    },
 }
 
 impl Side {
@@ -105,6 +109,39 @@ impl Transfer {
             pointer.read(self.extent[0], |bytes| staged.extend_from_slice(bytes));
         }
         self.from = Contents::Staged(staged);
+    }
+
+    /// The source, if it is device memory that the host can't see.
+    fn source_on_device(&self) -> Option<Side> {
+        let Contents::Memory(side @ Side { start: Start::Unified(address), .. }) = self.from else { return None };
+        Memory::is_device_address(address).then_some(side)
+    }
+
+    /// The address and length of each row that it carries from device memory to where the host can see it.
+    pub(crate) fn rows_shown_to_host(&self) -> Vec<(u64, u64)> {
+        let is_to_device = matches!(self.to.start, Start::Unified(address) if Memory::is_device_address(address));
+        let Some(side) = self.source_on_device().filter(|_| !is_to_device) else { return Vec::new() };
+        let range = |(slice, row)| {
+            if let Start::Unified(address) = side.row(slice, row) { Some((address, self.extent[0])) } else { None }
+        };
+        self.rows().filter_map(range).collect()
+    }
+
+    /// Feeds `hasher` the bytes that the host gives, if the source is the host's.
+    pub(crate) fn hash_host_source(&self, memory: &Memory, hasher: &mut impl std::hash::Hasher) {
+        let mut piece = Vec::new();
+        match &self.from {
+            Contents::Staged(rows) => hasher.write(rows),
+            Contents::Pattern { value, bytes } => hasher.write(&value[..*bytes]),
+            Contents::Memory(_) if self.source_on_device().is_some() => {}
+            Contents::Memory(side) => self.rows().for_each(|(slice, row)| match side.row(slice, row) {
+                Start::Pageable(pointer) => pointer.read(self.extent[0], |bytes| hasher.write(bytes)),
+                Start::Unified(start) => pages::pieces(start, self.extent[0]).for_each(|range| {
+                    pages::gather(memory, &[range], &mut piece);
+                    hasher.write(&piece);
+                }),
+            }),
+        }
     }
 
     pub(crate) fn perform(&self, memory: &Memory) -> Result<(), MemoryError> {

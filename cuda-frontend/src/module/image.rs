@@ -48,9 +48,10 @@ impl Resource for Link {
 }
 
 impl Image {
-    /// One PTX text, for any architecture.
-    pub(crate) fn of_text(name: &str, text: &str) -> Result<Self> {
-        Ok(Self { sources: vec![parse(name, text.to_owned(), true)?], cubin: None, is_text: true })
+    /// PTX texts with their names, for any architecture.
+    pub(crate) fn of_texts(texts: Vec<(String, String)>) -> Result<Self> {
+        let sources = texts.into_iter().map(|(name, text)| parse(&name, text, true)).collect::<Result<_>>()?;
+        Ok(Self { sources, cubin: None, is_text: true })
     }
 
     pub(crate) fn kernel_names(&self) -> impl Iterator<Item = &str> {
@@ -88,7 +89,9 @@ fn parse(name: &str, text: String, is_text: bool) -> Result<ast::Module> {
     // A later minor version mostly adds instructions, so it is worth a try.
     if let Some((major, minor)) = version.filter(|version| version.0 > NEWEST_PTX.0) {
         let newest = format!("{}.{}", NEWEST_PTX.0, NEWEST_PTX.1);
-        return Err(Code::UnsupportedPtxVersion.because(format!("{name} is PTX {major}.{minor}; heddle reads {newest}")));
+        return Err(
+            Code::UnsupportedPtxVersion.because(format!("{name} is PTX {major}.{minor}; heddle reads {newest}"))
+        );
     }
     syntax::parse(name, text).map_err(|error| refusal(&error, is_text))
 }
@@ -162,7 +165,8 @@ impl State {
         let texts: Vec<_> = self.modules.links.get(link)?.sources.iter().map(|ptx| ptx.text.as_str()).collect();
         let product = (texts.join(SOURCE_SEPARATOR) + "\0").into_bytes();
         let image = self.read_image("cuLinkComplete", DeviceCode::parse(&product))?;
-        let trial = self.load_module(context, image).map_err(|error| error.renamed(Code::InvalidPtx, Code::InvalidSource))?;
+        let trial =
+            self.load_module(context, image).map_err(|error| error.renamed(Code::InvalidPtx, Code::InvalidSource))?;
         self.unload_module(trial)?;
         let link = self.modules.links.get_mut(link)?;
         link.product = product;

@@ -63,7 +63,8 @@ impl State {
         require(shape.shared_bytes <= function.max_dynamic_shared_bytes()?.into())?;
         require(threads <= function.bounded_threads())?;
         require(function.kernel.directives().required_threads.is_none_or(|required| required == shape.block))?;
-        Code::LaunchOutOfResources.unless(device.sm.occupancy(&function.needs(threads, shape.shared_bytes)?).blocks_per_sm > 0)?;
+        Code::LaunchOutOfResources
+            .unless(device.sm.occupancy(&function.needs(threads, shape.shared_bytes)?).blocks_per_sm > 0)?;
         shape.cluster = self.cluster_of(id, function, &shape)?;
         if shape.is_cooperative {
             let resident = self.blocks_per_sm(id, threads, shape.shared_bytes)? * device.sms;

@@ -59,9 +59,15 @@ impl Module {
 
 impl State {
     pub(crate) fn load_module(&mut self, context: ContextId, image: Arc<Image>) -> Result<ModuleId> {
+        self.load_module_at(context, image, &[])
+    }
+
+    /// `blocks` are the addresses that its variables had in a recorded run.
+    pub(crate) fn load_module_at(&mut self, context: ContextId, image: Arc<Image>, blocks: &[u64]) -> Result<ModuleId> {
         let memory = Arc::clone(&self.device_of(context)?.memory);
         let load = || {
-            let code = LoadedModule::load(Program::link(image.sources.clone())?, memory, LoadOptions::default())?;
+            let code =
+                LoadedModule::load_at(Program::link(image.sources.clone())?, memory, LoadOptions::default(), blocks)?;
             // What nvcc made is checked kernel by kernel, on first use.
             if image.is_text { code.validate().map(|()| code) } else { Ok(code) }
         };
@@ -97,7 +103,8 @@ impl State {
         if let Some(compiled) = cubin.and_then(|cubin| cubin.kernels.get(name)) {
             kernel.set_resources(compiled.registers, compiled.shared_bytes, compiled.local_bytes);
         }
-        let function = self.modules.functions.insert(Function::new(id, kernel, cubin.map(|cubin| cubin.constant_bytes)));
+        let function =
+            self.modules.functions.insert(Function::new(id, kernel, cubin.map(|cubin| cubin.constant_bytes)));
         module.functions.insert(name.to_owned(), function);
         Ok(function)
     }

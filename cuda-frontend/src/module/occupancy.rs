@@ -59,7 +59,10 @@ impl State {
         const PORTABLE: u32 = 8;
         let (function, device) = self.function_on_device(function)?;
         let allowed = if function.allows_large_clusters { u32::MAX } else { PORTABLE };
-        Ok(device.max_cluster_blocks.min(allowed).min(function.kernel.directives().max_cluster_rank.unwrap_or(u32::MAX)))
+        Ok(device
+            .max_cluster_blocks
+            .min(allowed)
+            .min(function.kernel.directives().max_cluster_rank.unwrap_or(u32::MAX)))
     }
 
     /// How many clusters of a launch can be resident together.

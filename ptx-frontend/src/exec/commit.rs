@@ -50,6 +50,7 @@ impl Executor {
             {
                 if let Some(region) = target.region(update.address, update.ty.bytes() as usize) {
                     update.commit(region);
+if update.host_visible { memory.note_host_visible_store(update.address, update.ty.bytes() as usize); }
                 }
             }
         }
@@ -105,6 +106,7 @@ impl Commit<'_> {
                 let mut bytes: [u8; 16] = region.load(address);
                 let old = change.apply(&mut bytes);
                 region.store(address, bytes);
+if region.kind().is_host_visible() { target.memory.note_host_visible_store(address, bytes.len()); }
                 change.reply.into_iter().for_each(|offset| self.reply(offset.into(), &old));
             }
             Request::Service(service) => self.provide(service),

@@ -156,6 +156,9 @@ impl StoreLog {
             }
             for run in runs(entry.dirty) {
                 let (at, bytes) = (address + run.start as u64, &bytemuck::bytes_of(data)[run]);
+                if entry.host_visible {
+ memory.note_host_visible_store(at, bytes.len());
+}
                 match (target.region(at, bytes.len()), bytes) {
                     (Some(region), _) if bytes.len() == LINE_BYTES => region.store(at, *data),
                     (Some(region), &[a, b, c, d]) => region.store(at, [a, b, c, d]),

@@ -126,6 +126,8 @@ pub(super) struct Layout {
     pub virtual_memory: VirtualLayout,
     /// How many records the host can see.
     pub host_visible: usize,
+    /// How often a record has been added or removed.
+    pub changes: u64,
     host: Heap,
     registered: Heap,
 }
@@ -157,6 +159,7 @@ impl Layout {
         let record = self.records.get(&address).filter(|record| is_expected(record.allocation.kind));
         let record = *record.ok_or(MemoryError::NotAllocated(address))?;
         self.records.remove(&address);
+        self.changes += 1;
         self.host_visible -= usize::from(record.allocation.kind.is_host_visible());
         Ok(record)
     }
@@ -167,6 +170,7 @@ impl Space {
     pub(super) fn publish(&self, state: &mut State, record: Record) {
         let Allocation { start, bytes, kind, .. } = record.allocation;
         let is_new = state.layout.records.insert(start, record).is_none();
+        state.layout.changes += u64::from(is_new);
         state.layout.host_visible += usize::from(is_new && kind.is_host_visible());
         let Some((index, zone)) = self.zone_of(start) else { return };
         let offsets = start - zone.start..start - zone.start + bytes;

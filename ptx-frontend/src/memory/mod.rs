@@ -8,6 +8,7 @@ mod allocator;
 mod arena;
 mod error;
 mod free_list;
+mod host_stores;
 mod page_table;
 mod region;
 mod space;
@@ -129,6 +130,11 @@ impl Memory {
     /// Every live allocation of the address space, in address order.
     pub fn allocations(&self) -> Vec<Allocation> {
         self.space.state.read().layout.records.values().map(|record| record.allocation).collect()
+    }
+
+    /// A count that grows whenever [`Self::allocations`] changes.
+    pub fn allocation_changes(&self) -> u64 {
+        self.space.state.read().layout.changes
     }
 
     /// Whether `address` lies where device memory goes, allocated or not. The host must never dereference it.

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 
 use super::allocator::Layout;
 use super::arena::Arena;
@@ -59,11 +59,12 @@ pub(super) struct State {
 pub(super) struct Space {
     zones: [OnceLock<Zone>; HOST_ZONE + 1],
     pub state: RwLock<State>,
+    pub host_visible_stores: Mutex<Option<Vec<(u64, u64)>>>,
 }
 
 impl Space {
     pub fn new() -> Self {
-        Space { zones: Default::default(), state: RwLock::default() }
+        Space { zones: Default::default(), state: RwLock::default(), host_visible_stores: Mutex::default() }
     }
 
     /// Zone `index`, with host memory behind its first `bytes`.

@@ -54,9 +54,21 @@ struct KernelState {
 impl LoadedModule {
     /// Places and initialises the variables. No kernel is lowered before its first use.
     pub fn load(program: Program, memory: Arc<Memory>, options: LoadOptions) -> Result<Self> {
-        let variables = Variables::place(&program, memory)?;
+        Self::load_at(program, memory, options, &[])
+    }
+
+    /// Loads with the variables where [`Self::variable_blocks`] said that they were in another run.
+    #[doc(hidden)]
+    pub fn load_at(program: Program, memory: Arc<Memory>, options: LoadOptions, blocks: &[u64]) -> Result<Self> {
+        let variables = Variables::place(&program, memory, blocks)?;
         let kernels = program.functions().map(|_| KernelState::default()).collect();
         Ok(Self(Arc::new(Image { program, options, variables, kernels, address_taken: OnceLock::new() })))
+    }
+
+    /// The addresses of the allocations that hold the variables.
+    #[doc(hidden)]
+    pub fn variable_blocks(&self) -> &[u64] {
+        self.0.variables.blocks()
     }
 
     /// The program.

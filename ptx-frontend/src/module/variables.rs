@@ -59,23 +59,27 @@ pub(crate) struct Variables {
 }
 
 impl Variables {
-    pub(super) fn place(program: &Program, memory: Arc<Memory>) -> Result<Self> {
+    pub(super) fn place(program: &Program, memory: Arc<Memory>, blocks: &[u64]) -> Result<Self> {
         let places = vec![None; program.variables().len()];
         let mut variables = Self { memory, places, allocations: Vec::new(), constants: 0..0, workspaces: None };
         for segment in [Segment::Global, Segment::Constant, Segment::Managed] {
-            variables.allocate(program, segment).map_err(no_room)?;
+            variables.allocate(program, segment, blocks).map_err(no_room)?;
         }
         let names_workspace =
             |module: &Module| memchr::memmem::find(module.source.text().as_bytes(), b"%envreg").is_some();
         if program.modules().iter().any(names_workspace) {
             let bytes = GRID_WORKSPACES * GRID_WORKSPACE_BYTES;
-            variables.workspaces = Some(variables.zeroed(Kind::Device, bytes, ALIGNMENT).map_err(no_room)?);
+            variables.workspaces = Some(variables.zeroed(Kind::Device, bytes, ALIGNMENT, blocks).map_err(no_room)?);
         }
         for (id, variable) in program.variables() {
             let source = &program.module(program.variable_module(id)).source;
             variables.initialize(program, id).map_err(|error| error.at(source, variable.line))?;
         }
         Ok(variables)
+    }
+
+    pub fn blocks(&self) -> &[u64] {
+        &self.allocations
     }
 
     pub fn get(&self, id: VariableId) -> Option<VariableInfo> {
@@ -96,14 +100,18 @@ impl Variables {
         self.workspaces.map_or(0, |start| start + u64::from(launch.0) % GRID_WORKSPACES * GRID_WORKSPACE_BYTES)
     }
 
-    fn zeroed(&mut self, kind: Kind, bytes: u64, alignment: u64) -> Result<u64, MemoryError> {
-        let start = self.memory.allocate_as(kind, bytes, alignment)?;
+    /// Makes the next allocation, at the next of `blocks` if there is one.
+    fn zeroed(&mut self, kind: Kind, bytes: u64, alignment: u64, blocks: &[u64]) -> Result<u64, MemoryError> {
+        let start = match blocks.get(self.allocations.len()) {
+            Some(&start) => self.memory.allocate_at(start, bytes, kind).map(|()| start)?,
+            None => self.memory.allocate_as(kind, bytes, alignment)?,
+        };
         self.allocations.push(start);
         // A small allocation may reuse bytes that another one wrote.
         self.memory.fill(start, &[0], bytes.min(PAGE_BYTES)).map(|()| start)
     }
 
-    fn allocate(&mut self, program: &Program, segment: Segment) -> Result<(), MemoryError> {
+    fn allocate(&mut self, program: &Program, segment: Segment, blocks: &[u64]) -> Result<(), MemoryError> {
         let (mut end, mut alignment, mut offsets) = (0u64, ALIGNMENT, Vec::new());
         for (id, variable) in program.variables().filter(|(_, variable)| Segment::of(variable) == Some(segment)) {
             let offset = end.checked_next_multiple_of(variable.align.into()).unwrap_or(u64::MAX);
@@ -115,7 +123,7 @@ impl Variables {
             return Ok(());
         }
         let managed = segment == Segment::Managed;
-        let start = self.zeroed(if managed { Kind::Managed } else { Kind::Device }, end, alignment)?;
+        let start = self.zeroed(if managed { Kind::Managed } else { Kind::Device }, end, alignment, blocks)?;
         for (id, offset, bytes) in offsets {
             self.places[id.0 as usize] = Some(VariableInfo { address: start + offset, bytes, managed });
         }

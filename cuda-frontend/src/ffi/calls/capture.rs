@@ -62,7 +62,10 @@ impl Call {
         const REPLACE: u32 = 1;
         let stream = self.stream(stream)?;
         let graph = self.live_frontier(stream)?.ok_or(Code::IllegalState)?.graph;
-        require(flags <= REPLACE && nodes.iter().all(|&node| self.graphs.nodes.get(node).is_ok_and(|node| node.graph == graph)))?;
+        require(
+            flags <= REPLACE
+                && nodes.iter().all(|&node| self.graphs.nodes.get(node).is_ok_and(|node| node.graph == graph)),
+        )?;
         if flags == REPLACE {
             self.streams.get_mut(stream)?.frontier = None;
         }

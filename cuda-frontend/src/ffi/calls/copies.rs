@@ -29,7 +29,14 @@ impl Call {
         self.copy(stream, request, Blocking::Asynchronous)
     }
 
-    fn copy_batch(&mut self, to: Array<Pointer>, from: Array<Pointer>, sizes: Array<u64>, count: usize, stream: StreamId) -> Result {
+    fn copy_batch(
+        &mut self,
+        to: Array<Pointer>,
+        from: Array<Pointer>,
+        sizes: Array<u64>,
+        count: usize,
+        stream: StreamId,
+    ) -> Result {
         (0..count).try_for_each(|index| {
             let (to, from) = (Place::Any(to.element(index).get()?), Place::Any(from.element(index).get()?));
             self.copy_in(stream, CopyRequest::linear(to, from, sizes.element(index).get()?))

@@ -179,7 +179,11 @@ impl RuntimeEnd {
             return Self { array: handle, position: [x / element_bytes, y, z], memory: PitchedPointer::default() };
         }
         let (pitch, rows) = (end.pitch.max(width), end.rows.max(1));
-        Self { array: 0, position: end.position, memory: PitchedPointer { pointer: end.place.pointer(), pitch, width, rows } }
+        Self {
+            array: 0,
+            position: end.position,
+            memory: PitchedPointer { pointer: end.place.pointer(), pitch, width, rows },
+        }
     }
 }
 
@@ -196,7 +200,10 @@ impl RuntimeCopy {
         Ok(CopyRequest { to: self.to.end(call, to, extent)?, from: self.from.end(call, from, extent)?, extent })
     }
 
-    pub(super) fn of(call: &Call, CopyRequest { to, from, extent: [width, rows, slices] }: CopyRequest) -> Result<Self> {
+    pub(super) fn of(
+        call: &Call,
+        CopyRequest { to, from, extent: [width, rows, slices] }: CopyRequest,
+    ) -> Result<Self> {
         let array_of = |end: End| if let Place::Array { handle, .. } = end.place { handle } else { 0 };
         let unit = element_bytes(call, [array_of(to), array_of(from)])?;
         Ok(Self {
@@ -211,7 +218,8 @@ impl RuntimeCopy {
 impl RuntimePeerCopy {
     pub(super) fn request(&self, call: &Call) -> Result<CopyRequest> {
         call.ordinal(self.from_device).and(call.ordinal(self.to_device))?;
-        RuntimeCopy { from: self.from, to: self.to, extent: self.extent, kind: CopyKind(CopyKind::DEVICE_TO_DEVICE) }.request(call)
+        RuntimeCopy { from: self.from, to: self.to, extent: self.extent, kind: CopyKind(CopyKind::DEVICE_TO_DEVICE) }
+            .request(call)
     }
 }
 
@@ -258,8 +266,14 @@ impl DriverCopy {
 
 impl DriverCopy2D {
     pub(super) fn request(&self, call: &Call) -> Result<CopyRequest> {
-        let deepen = |DriverEnd2D { position: [x, y], place, pitch }| DriverEnd { position: [x, y, 0], place, pitch, ..DriverEnd::default() };
-        DriverCopy { from: deepen(self.from), to: deepen(self.to), extent: [self.extent[0], self.extent[1], 1] }.request(call)
+        let deepen = |DriverEnd2D { position: [x, y], place, pitch }| DriverEnd {
+            position: [x, y, 0],
+            place,
+            pitch,
+            ..DriverEnd::default()
+        };
+        DriverCopy { from: deepen(self.from), to: deepen(self.to), extent: [self.extent[0], self.extent[1], 1] }
+            .request(call)
     }
 }
 
@@ -275,7 +289,14 @@ impl Fill {
     }
 
     pub(super) fn of(FillRequest { to, value, element_bytes, extent: [width, rows, _] }: FillRequest) -> Self {
-        Self { to: to.place.address(), pitch: to.pitch, value: value as u32, element_bytes: element_bytes as u32, width, rows }
+        Self {
+            to: to.place.address(),
+            pitch: to.pitch,
+            value: value as u32,
+            element_bytes: element_bytes as u32,
+            width,
+            rows,
+        }
     }
 }
 
@@ -286,11 +307,25 @@ impl Call {
         require(offset.saturating_add(bytes) <= size).map(|()| Place::Device(address + offset))
     }
 
-    pub(super) fn copy_to_symbol(&mut self, symbol: u64, from: Pointer, bytes: u64, offset: u64, kind: CopyKind) -> Result<CopyRequest> {
+    pub(super) fn copy_to_symbol(
+        &mut self,
+        symbol: u64,
+        from: Pointer,
+        bytes: u64,
+        offset: u64,
+        kind: CopyKind,
+    ) -> Result<CopyRequest> {
         Ok(CopyRequest::linear(self.within_symbol(symbol, offset, bytes)?, kind.source_for_device(from)?, bytes))
     }
 
-    pub(super) fn copy_from_symbol(&mut self, to: Pointer, symbol: u64, bytes: u64, offset: u64, kind: CopyKind) -> Result<CopyRequest> {
+    pub(super) fn copy_from_symbol(
+        &mut self,
+        to: Pointer,
+        symbol: u64,
+        bytes: u64,
+        offset: u64,
+        kind: CopyKind,
+    ) -> Result<CopyRequest> {
         let from = self.within_symbol(symbol, offset, bytes)?;
         Ok(CopyRequest::linear(kind.target_for_device(to)?, from, bytes))
     }

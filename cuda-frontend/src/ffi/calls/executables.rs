@@ -41,13 +41,20 @@ impl Call {
 
     fn update(&mut self, executable: ExecutableId, graph: GraphId, report: impl FnOnce(UpdateResult)) -> Result {
         let mismatch = self.graphs.update(executable, graph)?;
-        let result = mismatch.map(|(why, failed_node)| UpdateResult { result: why as u32, failed_node, ..Default::default() });
+        let result =
+            mismatch.map(|(why, failed_node)| UpdateResult { result: why as u32, failed_node, ..Default::default() });
         report(result.unwrap_or_default());
         Code::GraphUpdateFailure.unless(mismatch.is_none())
     }
 
     /// Updates as the call did before CUDA 12.
-    fn update_in_parts(&mut self, executable: ExecutableId, graph: GraphId, node: Out<NodeId>, result: Out<u32>) -> Result {
+    fn update_in_parts(
+        &mut self,
+        executable: ExecutableId,
+        graph: GraphId,
+        node: Out<NodeId>,
+        result: Out<u32>,
+    ) -> Result {
         self.update(executable, graph, |outcome| {
             node.offer(outcome.failed_node);
             result.offer(outcome.result);

@@ -33,13 +33,27 @@ fn list_nodes(list: Array<NodeId>, edges: Array<u64>, count: Out<usize>, nodes: 
 type EdgeChange = fn(&mut Graphs, GraphId, NodeId, NodeId) -> Result;
 
 impl Call {
-    fn list_edges(&self, graph: GraphId, from: Array<NodeId>, to: Array<NodeId>, edges: Array<u64>, count: Out<usize>) -> Result {
+    fn list_edges(
+        &self,
+        graph: GraphId,
+        from: Array<NodeId>,
+        to: Array<NodeId>,
+        edges: Array<u64>,
+        count: Out<usize>,
+    ) -> Result {
         let (sources, targets): (Vec<_>, Vec<_>) = self.graphs.edges(graph)?.into_iter().unzip();
         require(from.is_null() == to.is_null())?;
         from.list(count, &sources).and_then(|()| list_nodes(to, edges, count, &targets))
     }
 
-    fn change_edges(&mut self, change: EdgeChange, graph: GraphId, from: Array<NodeId>, to: Array<NodeId>, count: usize) -> Result {
+    fn change_edges(
+        &mut self,
+        change: EdgeChange,
+        graph: GraphId,
+        from: Array<NodeId>,
+        to: Array<NodeId>,
+        count: usize,
+    ) -> Result {
         let edges = from.read(count)?.into_iter().zip(to.read(count)?);
         { edges }.try_for_each(|(from, to)| change(&mut self.graphs, graph, from, to))
     }

@@ -149,7 +149,8 @@ impl Call {
 }
 
 pub(super) fn push_configuration(grid: Dim3, block: Dim3, shared_bytes: u64, stream: StreamId) -> Status {
-    let configuration = Configuration { shape: Shape::new(grid.0, block.0, shared_bytes), stream, arguments: Vec::new() };
+    let configuration =
+        Configuration { shape: Shape::new(grid.0, block.0, shared_bytes), stream, arguments: Vec::new() };
     with_thread(|thread| thread.configurations.push(configuration));
     Status::SUCCESS
 }

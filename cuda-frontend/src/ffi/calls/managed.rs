@@ -74,7 +74,14 @@ impl Call {
         if self.live_frontier(stream)?.is_some() { Ok(()) } else { self.submit(stream, Command::Empty) }
     }
 
-    fn give_range_attribute(&self, answer: Array<i32>, room: usize, attribute: u32, address: Word, bytes: u64) -> Result {
+    fn give_range_attribute(
+        &self,
+        answer: Array<i32>,
+        room: usize,
+        attribute: u32,
+        address: Word,
+        bytes: u64,
+    ) -> Result {
         const ACCESSED_BY: u32 = 3;
         require(room >= 4 && room.is_multiple_of(4) && (room == 4 || attribute == ACCESSED_BY))?;
         let advice = self.advice_for(address.bits(), bytes)?;

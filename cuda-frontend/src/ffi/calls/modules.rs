@@ -63,7 +63,9 @@ impl Call {
         let outcome = match kind {
             // Programs link the device runtime like this, and heddle has its own.
             LIBRARY if origin.contains("cudadevrt") => Ok(()),
-            LIBRARY | NVVM => Err(Code::NotSupported.because(format!("{origin}: archives and NVVM IR cannot be linked"))),
+            LIBRARY | NVVM => {
+                Err(Code::NotSupported.because(format!("{origin}: archives and NVVM IR cannot be linked")))
+            }
             _ => self.add_to_link(link, origin, input),
         };
         logged(&self.modules.links.get(link)?.error_log, outcome)

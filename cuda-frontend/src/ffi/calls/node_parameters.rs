@@ -54,7 +54,8 @@ pub(super) struct DriverKernelNode<A = Arguments> {
 
 impl Parameters for DriverKernelNode {
     fn command(self, call: &mut Call) -> Result<Command> {
-        KernelNode { function: if self.node.function == 0 { self.kernel } else { self.node.function }, ..self.node }.command(call)
+        KernelNode { function: if self.node.function == 0 { self.kernel } else { self.node.function }, ..self.node }
+            .command(call)
     }
 }
 

@@ -38,7 +38,14 @@ impl Call {
         node.with(|| self.adopt(command).and_then(|command| self.graphs.add_node(graph, after.read(count)?, command)))
     }
 
-    fn add_as(&mut self, node: Out<NodeId>, graph: GraphId, after: Nodes, count: usize, parameters: impl Parameters) -> Result {
+    fn add_as(
+        &mut self,
+        node: Out<NodeId>,
+        graph: GraphId,
+        after: Nodes,
+        count: usize,
+        parameters: impl Parameters,
+    ) -> Result {
         parameters.command(self).and_then(|command| self.add(node, graph, after, count, command))
     }
 
@@ -59,9 +66,11 @@ impl Call {
 
     /// A kernel node's parameters. The pointers in them hold until the node changes.
     fn kernel_node(&mut self, node: NodeId) -> Result<KernelNode<GivenArguments>> {
-        let KernelCall { function, shape, arguments, declared_as } = part_of!(self, node, Command::Kernel(call) => call.clone());
+        let KernelCall { function, shape, arguments, declared_as } =
+            part_of!(self, node, Command::Kernel(call) => call.clone());
         let parameters = self.modules.functions.get(function)?.kernel.parameters();
-        let addresses = parameters.iter().map(|parameter| arguments[parameter.offset..].as_ptr().expose_provenance()).collect();
+        let addresses =
+            parameters.iter().map(|parameter| arguments[parameter.offset..].as_ptr().expose_provenance()).collect();
         let kept = &mut self.graphs.nodes.get_mut(node)?.argument_addresses;
         if *kept != addresses {
             *kept = addresses;

@@ -21,7 +21,13 @@ fn slot(arguments: &mut Vec<u8>, offset: usize, bytes: usize) -> Result<&mut [u8
 }
 
 impl Call {
-    fn launch_packed(&mut self, function: FunctionId, shape: Shape, mut arguments: Vec<u8>, stream: StreamId) -> Result {
+    fn launch_packed(
+        &mut self,
+        function: FunctionId,
+        shape: Shape,
+        mut arguments: Vec<u8>,
+        stream: StreamId,
+    ) -> Result {
         arguments.resize(self.modules.functions.get(function)?.kernel.argument_bytes(), 0);
         let call = self.kernel_call(function, shape, arguments.into())?;
         self.submit_call(call, stream)

@@ -78,7 +78,9 @@ impl Call {
             14 => Value::Word(0),
             // Reading and writing.
             16 => int(&|_| 3),
-            17 => word(&|_| if let Some(Source::Pool(pool)) = owner.map(|owner| owner.source) { pool.bits() } else { 0 }),
+            17 => {
+                word(&|_| if let Some(Source::Pool(pool)) = owner.map(|owner| owner.source) { pool.bits() } else { 0 })
+            }
             _ => return Err(Code::InvalidValue.into()),
         })
     }

@@ -1,10 +1,10 @@
 //! The calls with which nvcc's stubs announce fat binaries, kernels and variables.
 
+use crate::error::Code;
 use crate::ffi::arguments::{Out, Text, Word};
 use crate::ffi::call::{conclude, enter};
 use crate::ffi::registry::{Role, entity, register, unregister};
 use crate::ffi::status::{Face, Status};
-use crate::error::Code;
 
 direct_entry_points! {
     fn __cudaRegisterFatBinary(wrapper: u64) -> u64 { wrapper }

@@ -1,0 +1,233 @@
+//! Estimates the cycles of the launches that sampling ran functionally, from those that it timed.
+//!
+//! Launches of one kernel, block shape and shared size form a group. Within a group, cycles are taken to be a function
+//! of warp instructions, which the functional mode counts exactly: a curve through the means of similar samples.
+
+use std::collections::BTreeMap;
+
+use heddle_components::gpu::{KernelRecord, Mode};
+use serde::{Deserialize, Serialize};
+
+/// Samples whose instruction counts are within this factor of each other share a point of the curve.
+const SIMILAR: f64 = 1.2;
+/// The most samples that are left out, one at a time, to measure a curve's error.
+const MOST_TRIALS: usize = 200;
+
+/// The range in which a figure lies with 95% confidence, as far as the scatter of the samples tells.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Interval {
+    pub low: u64,
+    pub high: u64,
+}
+
+/// A sampled run as a whole.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Sampling {
+    /// Timed and estimated cycles together.
+    pub cycles: u64,
+    pub cycles_interval: Interval,
+    pub timed_launches: u64,
+    pub estimated_launches: u64,
+    /// The part of all warp instructions that was timed, from 0 to 1.
+    pub timed_share: f64,
+}
+
+type GroupKey = (String, [u32; 3], u32);
+
+#[derive(Clone, Copy, Debug)]
+struct Sample {
+    instructions: f64,
+    cycles: f64,
+}
+
+/// The timed launches of a run.
+#[derive(Debug, Default)]
+pub(super) struct Samples {
+    groups: BTreeMap<GroupKey, Vec<Sample>>,
+    nanoseconds: f64,
+}
+
+/// Fills in the other launches, and keeps the totals.
+#[derive(Debug)]
+pub(super) struct Estimator {
+    groups: BTreeMap<GroupKey, Group>,
+    cycle_nanoseconds: f64,
+    timed: Sample,
+    timed_launches: u64,
+    estimated_instructions: f64,
+}
+
+#[derive(Debug)]
+struct Group {
+    curve: Curve,
+    samples: usize,
+    /// The 95% margin of one launch's estimate, as a share of it.
+    margin: f64,
+    estimated_launches: u64,
+    estimated_cycles: f64,
+}
+
+/// Points in ascending order of instructions, joined by straight lines.
+#[derive(Debug)]
+struct Curve(Vec<Sample>);
+
+fn key(kernel: &KernelRecord) -> GroupKey {
+    (kernel.name.clone(), kernel.block, kernel.shared_bytes)
+}
+
+impl Samples {
+    pub(super) fn add(&mut self, kernel: &KernelRecord) {
+        if kernel.mode == Mode::Timed {
+            let sample = Sample { instructions: kernel.warp_instructions.max(1) as f64, cycles: kernel.cycles as f64 };
+            self.groups.entry(key(kernel)).or_default().push(sample);
+            self.nanoseconds += kernel.nanoseconds;
+        }
+    }
+
+    pub(super) fn fit(self) -> Estimator {
+        let all: Vec<Sample> = self.groups.values().flatten().copied().collect();
+        let timed = Sample::sum(&all);
+        Estimator {
+            groups: self.groups.into_iter().map(|(key, samples)| (key, Group::fit(samples))).collect(),
+            cycle_nanoseconds: self.nanoseconds / timed.cycles.max(1.0),
+            timed,
+            timed_launches: all.len() as u64,
+            estimated_instructions: 0.0,
+        }
+    }
+}
+
+impl Estimator {
+    /// Gives a launch that was not timed its cycles and time, and returns the cycles' interval.
+    pub(super) fn estimate(&mut self, kernel: &mut KernelRecord) -> Option<Interval> {
+        let group = self.groups.get_mut(&key(kernel)).filter(|_| kernel.mode != Mode::Timed)?;
+        let cycles = group.curve.at(kernel.warp_instructions as f64).round();
+        group.estimated_launches += 1;
+        group.estimated_cycles += cycles;
+        self.estimated_instructions += kernel.warp_instructions as f64;
+        (kernel.cycles, kernel.nanoseconds) = (cycles as u64, cycles * self.cycle_nanoseconds);
+        Some(Interval::around(cycles, cycles * group.margin))
+    }
+
+    pub(super) fn totals(&self) -> Sampling {
+        let estimated = || self.groups.values().filter(|group| group.estimated_launches > 0);
+        // The curve's own error is shared by a group's launches, while their scatter around it averages out.
+        let squared_margin = |group: &Group| {
+            let shrinkage = 1.0 / group.samples as f64 + 1.0 / group.estimated_launches as f64;
+            (group.margin * group.estimated_cycles).powi(2) * shrinkage
+        };
+        let cycles = self.timed.cycles + estimated().map(|group| group.estimated_cycles).sum::<f64>();
+        Sampling {
+            cycles: cycles as u64,
+            cycles_interval: Interval::around(cycles, estimated().map(squared_margin).sum::<f64>().sqrt()),
+            timed_launches: self.timed_launches,
+            estimated_launches: estimated().map(|group| group.estimated_launches).sum(),
+            timed_share: self.timed.instructions / (self.timed.instructions + self.estimated_instructions).max(1.0),
+        }
+    }
+}
+
+impl Group {
+    /// `samples` are in launch order.
+    fn fit(mut samples: Vec<Sample>) -> Self {
+        // A kernel's first launch finds the caches cold, as the later ones don't.
+        if samples.len() > 2 {
+            samples.remove(0);
+        }
+        samples.sort_by(|one, other| one.instructions.total_cmp(&other.instructions));
+        let squared_error = |left_out: usize| {
+            let others = [&samples[..left_out], &samples[left_out + 1..]].concat();
+            (samples[left_out].cycles / Curve::through(&others).at(samples[left_out].instructions) - 1.0).powi(2)
+        };
+        let margin = if samples.len() > 1 {
+            let trials: Vec<f64> =
+                (0..samples.len()).step_by(samples.len().div_ceil(MOST_TRIALS)).map(squared_error).collect();
+            student_t(trials.len() - 1) * (trials.iter().sum::<f64>() / trials.len() as f64).sqrt()
+        } else {
+            // One sample tells nothing of the scatter.
+            1.0
+        };
+        Self {
+            curve: Curve::through(&samples),
+            samples: samples.len(),
+            margin,
+            estimated_launches: 0,
+            estimated_cycles: 0.0,
+        }
+    }
+}
+
+impl Curve {
+    /// `samples` are sorted, and there is at least one.
+    fn through(mut samples: &[Sample]) -> Self {
+        let mut points = Vec::new();
+        while let Some(first) = samples.first() {
+            let similar;
+            (similar, samples) =
+                samples.split_at(samples.partition_point(|it| it.instructions <= first.instructions * SIMILAR));
+            let (sum, count) = (Sample::sum(similar), similar.len() as f64);
+            points.push(Sample { instructions: sum.instructions / count, cycles: sum.cycles / count });
+        }
+        Self(points)
+    }
+
+    fn at(&self, instructions: f64) -> f64 {
+        let (first, last) = (self.0[0], self.0[self.0.len() - 1]);
+        let slope =
+            |from: Sample, to: Sample| (to.cycles - from.cycles) / (to.instructions - from.instructions).max(1.0);
+        let (anchor, slope) = match self.0.partition_point(|point| point.instructions < instructions) {
+            above if above > 0 && above < self.0.len() => (self.0[above], slope(self.0[above - 1], self.0[above])),
+            // Beyond the samples, cycles neither fall with more work nor grow faster than it.
+            above => {
+                let end = if above == 0 { first } else { last };
+                (end, slope(first, last).clamp(0.0, end.cycles / end.instructions))
+            }
+        };
+        (anchor.cycles + slope * (instructions - anchor.instructions)).max(1.0)
+    }
+}
+
+impl Sample {
+    fn sum(samples: &[Self]) -> Self {
+        Self {
+            instructions: samples.iter().map(|sample| sample.instructions).sum(),
+            cycles: samples.iter().map(|sample| sample.cycles).sum(),
+        }
+    }
+}
+
+impl Interval {
+    fn around(value: f64, margin: f64) -> Self {
+        Self { low: (value - margin).floor() as u64, high: (value + margin).ceil() as u64 }
+    }
+}
+
+/// The 97.5th percentile of Student's distribution, exact at each step and generous between them.
+fn student_t(degrees_of_freedom: usize) -> f64 {
+    let steps =
+        [(120, 1.98), (30, 2.04), (15, 2.13), (10, 2.23), (7, 2.36), (5, 2.57), (4, 2.78), (3, 3.18), (2, 4.30)];
+    steps.into_iter().find(|step| degrees_of_freedom >= step.0).map_or(12.71, |step| step.1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn group(samples: &[(f64, f64)]) -> Group {
+        Group::fit(samples.iter().map(|&(instructions, cycles)| Sample { instructions, cycles }).collect())
+    }
+
+    #[test]
+    fn the_curve_joins_the_samples_and_leaves_out_the_cold_first_one() {
+        let group = group(&[(100.0, 9000.0), (100.0, 4100.0), (1000.0, 5000.0), (400.0, 4400.0)]);
+        assert_eq!([50.0, 700.0, 2000.0].map(|instructions| group.curve.at(instructions)), [4050.0, 4700.0, 6000.0]);
+        assert_eq!(group.margin, 0.0);
+    }
+
+    #[test]
+    fn scatter_widens_the_margin() {
+        let group = group(&[(1.0, 500.0), (1.0, 90.0), (1.0, 110.0), (1.0, 90.0), (1.0, 110.0)]);
+        assert_eq!(group.curve.at(1.0), 100.0);
+        assert!((0.4..0.45).contains(&group.margin), "{}", group.margin);
+    }
+}
