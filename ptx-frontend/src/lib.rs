@@ -12,6 +12,8 @@ pub mod memory;
 mod module;
 pub mod passes;
 pub mod syntax;
+#[doc(hidden)]
+pub mod tensor;
 pub mod texture;
 
 pub use error::{Error, ErrorKind, Result};

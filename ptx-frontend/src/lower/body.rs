@@ -15,7 +15,7 @@ use crate::isa::{self, Argument, Decoded, Op};
 use crate::link::FunctionId;
 use crate::syntax::ast::{self, Instruction, Statement, Variable};
 use crate::syntax::{StateSpace, Type};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, tensor, texture};
 
 /// Instructions of GPUs after the H100, and those that need several GPUs behind a switch.
 const UNSUPPORTED_OPCODES: [&str; 3] = ["tcgen05", "clusterlaunchcontrol", "multimem"];
@@ -212,6 +212,9 @@ impl<'a> Builder<'a> {
         }
         if let Some(decoded) = isa::decode(instruction, &|operand| self.register_type(operand))? {
             return self.register_form(decoded);
+        }
+        if tensor::lower(self, instruction)? || texture::lower(self, instruction)? {
+            return Ok(());
         }
         self.modifiers = Modifiers(instruction.modifiers[..].into());
         let operands = &instruction.operands[..];

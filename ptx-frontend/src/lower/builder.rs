@@ -97,7 +97,7 @@ impl<'a> Builder<'a> {
         self.insts().push(inst);
     }
 
-    pub(super) fn compute(&mut self, op: Op, ty: Type, dst: Reg, srcs: &[Operand]) {
+    pub fn compute(&mut self, op: Op, ty: Type, dst: Reg, srcs: &[Operand]) {
         self.emit(Opcode::Compute(Form::new(op, ty)), [dst], srcs.iter().copied());
     }
 
@@ -115,7 +115,7 @@ impl<'a> Builder<'a> {
     }
 
     /// The same for a form with no modifier.
-    pub(super) fn value(&mut self, op: Op, ty: Type, srcs: &[Operand]) -> Operand {
+    pub fn value(&mut self, op: Op, ty: Type, srcs: &[Operand]) -> Operand {
         let form = Form::new(op, ty);
         self.derive(Opcode::Compute(form), form.destination_types()[0], srcs)
     }

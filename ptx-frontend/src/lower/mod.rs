@@ -20,6 +20,7 @@ mod synchronize;
 mod unit;
 
 pub(crate) use builder::Builder;
+pub(crate) use operands::exactly;
 use unit::Unit;
 pub(crate) use unit::address_taken_functions;
 

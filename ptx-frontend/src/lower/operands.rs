@@ -85,13 +85,19 @@ impl<'a> Builder<'a> {
         })
     }
 
+    /// The same with the offset added.
+    pub fn plain_address(&mut self, operand: &ast::Operand<'a>, space: AddressSpace) -> Result<Operand> {
+        let (base, offset) = self.address(operand, space)?;
+        Ok(self.offset(base, if space.is_wide() { Type::U64 } else { Type::U32 }, offset.into()))
+    }
+
     /// The declared type of an operand that is a scalar register.
     pub fn register_type(&self, operand: &ast::Operand<'a>) -> Option<Type> {
         self.register_element(operand).map(|(register, _)| register.ty)
     }
 
     /// A register at least as wide as `ty`, or a sink.
-    pub(super) fn wide_destination(&mut self, operand: &ast::Operand<'a>, ty: Type) -> Result<Reg> {
+    pub fn wide_destination(&mut self, operand: &ast::Operand<'a>, ty: Type) -> Result<Reg> {
         match (self.register(operand, ty)?, operand) {
             (Some(reg), _) => Ok(reg),
             (None, ast::Operand::Sink) => Ok(self.function.new_register(ty)),
@@ -126,7 +132,7 @@ impl<'a> Builder<'a> {
     }
 
     /// The elements of an operand that must have `count`.
-    pub(super) fn vector(&self, operand: &ast::Operand<'a>, count: u8) -> Result<Vec<ast::Operand<'a>>> {
+    pub fn vector(&self, operand: &ast::Operand<'a>, count: u8) -> Result<Vec<ast::Operand<'a>>> {
         let elements = self.elements(operand);
         if elements.len() != usize::from(count) {
             return Err(Error::invalid(format!("expected {count} element(s), found {}", elements.len())));
@@ -267,7 +273,7 @@ pub(super) fn component_index(component: &str) -> Option<u32> {
 }
 
 /// The operands of an instruction that must have `N`.
-pub(super) fn exactly<'o, 'a, const N: usize>(operands: &'o [ast::Operand<'a>]) -> Result<&'o [ast::Operand<'a>; N]> {
+pub(crate) fn exactly<'o, 'a, const N: usize>(operands: &'o [ast::Operand<'a>]) -> Result<&'o [ast::Operand<'a>; N]> {
     operands.try_into().map_err(|_| Error::invalid(format!("expected {N} operand(s), found {}", operands.len())))
 }
 

@@ -7,13 +7,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{Image, Sampler};
 
-/// A texture or a surface: an image, and how to read it. Surfaces ignore the sampler.
+/// A texture or a surface.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Binding {
     /// The texels.
     pub image: Image,
-    /// How coordinates become values.
-    pub sampler: Sampler,
+    /// How a texture's coordinates become values. A surface has none.
+    pub sampler: Option<Sampler>,
 }
 
 /// Bindings by handle. A clone costs one reference count, and later changes don't touch it, so a launch keeps the

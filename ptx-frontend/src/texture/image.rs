@@ -68,3 +68,32 @@ pub struct Image {
     /// The levels of detail, largest first. There is at least one.
     pub levels: Vec<Level>,
 }
+
+/// The hardware keeps arrays in tiles of so many bytes by so many rows.
+const TILE_WIDTH: u64 = 64;
+const TILE_ROWS: u64 = 8;
+
+impl Image {
+    /// Lays out an array from `address` on, and gives the bytes that it needs.
+    pub fn array(format: Format, shape: Shape, mut size: [u32; 3], levels: u32, address: u64) -> (Image, u64) {
+        let (mut image, mut bytes) = (Image { format, shape, levels: Vec::new() }, 0);
+        for _ in 0..levels.max(1) {
+            let pitch = (u64::from(size[0]) * u64::from(format.bytes())).next_multiple_of(TILE_WIDTH);
+            image.levels.push(Level { address: address + bytes, size, pitch });
+            bytes += pitch * (u64::from(size[1]) * u64::from(size[2])).next_multiple_of(TILE_ROWS);
+            size.iter_mut().take(if shape == Shape::Array { 3 } else { 2 }).for_each(|size| *size = (*size / 2).max(1));
+        }
+        (image, bytes)
+    }
+
+    /// Where timing sees a byte of a level. Arrays are stored by rows here, but caches must meet the hardware's
+    /// tiles, in which a 32-byte sector spans two rows.
+    #[inline(always)]
+    pub(super) fn timing_offset(&self, pitch: u32, column: u32, row: u32) -> u32 {
+        let in_tile = (column & 32) << 3 | (row & 6) << 5 | (column & 16) << 1 | (row & 1) << 4 | column & 15;
+        match self.shape {
+            Shape::Buffer | Shape::Pitched => row.wrapping_mul(pitch).wrapping_add(column),
+            _ => (row & !7).wrapping_mul(pitch).wrapping_add((column & !63) << 3).wrapping_add(in_tile),
+        }
+    }
+}
