@@ -186,7 +186,7 @@ impl Gpu {
         let links = timed.simulation.link_statistics().into_iter().zip(std::mem::take(&mut state.links));
         record.links = links.map(|(now, before)| LinkRecord::of(&now.since(&before), elapsed)).collect();
         if let Some((active, profile)) = active.as_ref().and_then(|active| Some((active, active.profile.as_ref()?))) {
-            record.lines = profile.lines(active.launch.code());
+            record.lines = profile.lines(&active.launch);
         }
     }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use heddle_engine::{Choices, Cycle};
+use heddle_ptx::exec::Launch;
 use heddle_ptx::machine::{LaneMask, MachineCode, OpIndex};
 use serde::{Deserialize, Serialize};
 
@@ -112,12 +113,16 @@ impl LineProfile {
     }
 
     /// The lines that ran, in order.
-    pub fn lines(&self, code: &MachineCode) -> Vec<LineRecord> {
+    pub fn lines(&self, launch: &Launch) -> Vec<LineRecord> {
         let mut lines = BTreeMap::new();
-        for (op, counts) in
-            code.ops.iter().zip(&self.0).filter(|(_, counts)| counts.warp_instructions.load(Relaxed) > 0)
-        {
-            let line = lines.entry(op.line).or_insert_with(|| LineRecord { line: op.line, ..LineRecord::default() });
+        for (op, counts) in (0..).zip(&self.0).filter(|(_, counts)| counts.warp_instructions.load(Relaxed) > 0) {
+            let (at, number) = (launch.locate(op), launch.code().ops[op as usize].line);
+            let line = lines.entry((at.ptx.name(), number)).or_insert_with(|| LineRecord {
+                line: number,
+                text: at.ptx.excerpt(number),
+                source: at.source.map(|(file, line)| (file.to_owned(), line)),
+                ..LineRecord::default()
+            });
             line.warp_instructions += counts.warp_instructions.load(Relaxed);
             line.thread_instructions += counts.thread_instructions.load(Relaxed);
             line.sectors += counts.sectors.load(Relaxed);

@@ -1,3 +1,4 @@
 //! Components wired into topologies, through the public interface alone.
 
+mod gpu;
 mod memory;

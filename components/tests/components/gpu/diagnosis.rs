@@ -1,0 +1,68 @@
+//! What can't run, or can't end, says why.
+
+use heddle_components::gpu::{GpuError, GpuEvent, LaunchOptions, Mode};
+use heddle_engine::Time;
+
+use super::Bench;
+
+/// The error of one launch, in each mode.
+fn errors(changes: &[&str], threads: u32, body: &str) -> [Option<GpuError>; 2] {
+    [Mode::Timed, Mode::Functional].map(|mode| {
+        let (mut bench, mut options) = (Bench::new(changes), LaunchOptions::default());
+        options.mode = mode;
+        bench.gpu.launch(bench.kernel(1, threads, body), options).and_then(|_| bench.finish()).err()
+    })
+}
+
+#[track_caller]
+fn assert_deadlock_at_line_9(body: &str) {
+    for error in errors(&[], 64, body) {
+        let Some(GpuError::Deadlock(report)) = error else { panic!("{error:?}") };
+        assert!(report.contains("kernel k") && report.contains("line 9"), "{report}");
+    }
+}
+
+#[test]
+fn a_barrier_that_cannot_complete_is_a_deadlock() {
+    assert_deadlock_at_line_9("shr.u32 %r0, %t, 5;\nbar.sync %r0, 64;");
+}
+
+#[test]
+fn an_mbarrier_that_nobody_signals_is_a_deadlock() {
+    assert_deadlock_at_line_9(
+        "mbarrier.init.shared.b64 [tile], 1; bar.sync 0;
+        again: mbarrier.try_wait.parity.shared.b64 %p0, [tile], 0; @!%p0 bra again;",
+    );
+}
+
+#[test]
+fn a_block_that_fits_no_sm_is_refused() {
+    for error in errors(&["sm.warps=8"], 512, "") {
+        assert!(error.unwrap().to_string().contains("a block has 16 warps, and an SM holds 8"));
+    }
+}
+
+#[test]
+fn a_missing_pipe_is_named_when_timed() {
+    let body = "cvt.rn.f64.u32 %d0, %t; mul.f64 %d0, %d0, %d0; st.global.f64 [%buffer], %d0;";
+    let [timed, functional] = errors(&["sm.pipes.fp64.lanes=0"], 32, body);
+    assert!(timed.unwrap().to_string().contains("kernel k needs a Fp64 pipe at line 8"));
+    assert!(functional.is_none());
+}
+
+#[test]
+fn a_fault_ends_every_launch_and_leaves_the_gpu_usable() {
+    let mut bench = Bench::new(&[]);
+    for body in [
+        "mov.u64 %a0, 64; st.global.u32 [%a0], %t;",
+        "again: ld.volatile.global.u32 %r0, [%buffer]; setp.eq.u32 %p0, %r0, 0; @%p0 bra again;",
+    ] {
+        bench.gpu.launch(bench.kernel(2, 32, body), LaunchOptions::default()).unwrap();
+    }
+    let events = bench.gpu.advance(Time::NEVER).unwrap();
+    assert!(
+        matches!(events[..], [GpuEvent::Faulted { .. }, GpuEvent::Finished { .. }, GpuEvent::Finished { .. }]),
+        "{events:?}"
+    );
+    assert!(bench.run(8, 64, "st.global.u32 [%buffer], %t;").warp_instructions > 0);
+}
