@@ -288,6 +288,17 @@ pub trait Observer {
     /// A [`Unit::Memory`] operation yielded `token`, to be completed once the warp's asynchronous accesses of `group`
     /// so far, this operation's included, are done.
     fn started(&mut self, op: OpIndex, group: AsyncGroup, token: Token);
+
+    /// Whether to be told of the values that this run writes, which slows it.
+    fn wants_values(&self) -> bool {
+        false
+    }
+
+    /// The instruction that ends in `op` wrote these words, low word first; a predicate is 0 or 1. Results that only
+    /// a commit brings, such as a global atomic's, are not reported.
+    fn wrote(&mut self, op: OpIndex, words: &[[u32; WARP_SIZE]]) {
+        let _ = (op, words);
+    }
 }
 
 /// The time that a warp reads from `%clock` and `%globaltimer`.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::transfer::{Atomic, Transfer};
 use crate::Resources;
@@ -21,8 +22,8 @@ pub type Locations = Vec<(u32, Option<SourceLocation>)>;
 /// A kernel and all the functions that it can call.
 pub struct Executable {
     pub ops: Vec<Op>,
-    /// The line of PTX of each operation.
-    pub lines: Vec<u32>,
+    /// One for each operation.
+    pub notes: Vec<Note>,
     /// The kernel first, and all in the order of their operations.
     pub routines: Vec<Routine>,
     pub routine_indices: FxHashMap<FunctionId, u32>,
@@ -65,6 +66,14 @@ pub struct Op {
     pub ordered: bool,
     /// Its machine operations go from here to those of the next.
     pub machine: OpIndex,
+}
+
+/// What only messages and traces need of an [`Op`].
+pub struct Note {
+    /// Its line of PTX.
+    pub line: u32,
+    /// Its destinations, with the rows of each: none for a predicate.
+    pub results: SmallVec<[(Slot, u8); 4]>,
 }
 
 /// What an [`Op`] does. The operands are those of the [`crate::ir::Opcode`] that it comes from.

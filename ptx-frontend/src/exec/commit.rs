@@ -50,7 +50,9 @@ impl Executor {
             {
                 if let Some(region) = target.region(update.address, update.ty.bytes() as usize) {
                     update.commit(region);
-if update.host_visible { memory.note_host_visible_store(update.address, update.ty.bytes() as usize); }
+                    if update.host_visible {
+                        memory.note_host_visible_store(update.address, update.ty.bytes() as usize);
+                    }
                 }
             }
         }
@@ -106,7 +108,9 @@ impl Commit<'_> {
                 let mut bytes: [u8; 16] = region.load(address);
                 let old = change.apply(&mut bytes);
                 region.store(address, bytes);
-if region.kind().is_host_visible() { target.memory.note_host_visible_store(address, bytes.len()); }
+                if region.kind().is_host_visible() {
+                    target.memory.note_host_visible_store(address, bytes.len());
+                }
                 change.reply.into_iter().for_each(|offset| self.reply(offset.into(), &old));
             }
             Request::Service(service) => self.provide(service),
@@ -123,7 +127,7 @@ if region.kind().is_host_visible() { target.memory.note_host_visible_store(addre
     }
 
     pub fn warn(&mut self, cause: &str) {
-        let line = self.launch.executable.lines[self.origin.pc as usize];
+        let line = self.launch.executable.notes[self.origin.pc as usize].line;
         if self.common.warned.insert((self.launch.info().kernel.name().to_owned(), line)) {
             self.committed.warnings.push(format!("{cause}, in {}", self.launch.place(self.origin)));
         }

@@ -128,7 +128,7 @@ impl Launch {
     }
 
     pub(super) fn locate_pc(&self, pc: Pc) -> Location<'_> {
-        let (routine, line) = (self.executable.routine_at(pc), self.executable.lines[pc as usize]);
+        let (routine, line) = (self.executable.routine_at(pc), self.executable.notes[pc as usize].line);
         let program = self.info.kernel.module().program();
         let ptx = program.module(program.function_module(routine.function));
         let location = routine.locations[..routine.locations.partition_point(|entry| entry.0 <= line)].last();

@@ -30,6 +30,7 @@ impl Context<'_> {
         if let Some(pending) = self.warp.pending.take() {
             self.deliver(file, pending);
         }
+        let traces = self.observer.as_ref().is_some_and(|observer| observer.wants_values());
         loop {
             if self.warp.paths.iter().any(|path| !path.is_runnable())
                 && let Some(stop) = self.meet(file)?
@@ -44,6 +45,7 @@ impl Context<'_> {
             }
             let Some((mut path, alone)) = self.warp.take_next() else { continue };
             self.frame = path.frame;
+            let alone = if traces { path.pc + 1..path.pc + 1 } else { alone };
             let event = self.interpret(&mut self.registers(file, path.frame), &mut path, alone)?;
             path.state = PathState::Ready;
             match event {
@@ -75,7 +77,7 @@ impl Context<'_> {
         }
     }
 
-    /// Runs one path while it stays within `alone`.
+    /// Runs one path while it stays within `alone`. If that is empty, it runs one operation and traces it.
     #[inline(always)]
     fn interpret(&mut self, registers: &mut Registers, path: &mut Path, alone: Range<Pc>) -> Result<Event, Trap> {
         let (ops, lanes) = (self.ops, path.lanes);
@@ -138,6 +140,9 @@ impl Context<'_> {
             }
             pc += 1;
             if pc >= self.limit {
+                if alone.is_empty() && mask != 0 && self.pause.is_none() {
+                    self.trace(pc - 1, registers);
+                }
                 pc -= Pc::from(matches!(self.pause, Some(Pause::Retry | Pause::Blocked)));
                 break Event::Limit;
             }
@@ -145,6 +150,20 @@ impl Context<'_> {
         self.record(start..pc, lanes);
         path.pc = pc;
         Ok(event)
+    }
+
+    /// Tells the observer what an operation wrote.
+    #[cold]
+    fn trace(&mut self, pc: Pc, registers: &Registers) {
+        let mut words = Vec::new();
+        for &(slot, rows) in &self.launch.executable.notes[pc as usize].results {
+            words.extend((rows == 0).then(|| std::array::from_fn(|lane| registers.predicate(slot) >> lane & 1)));
+            words.extend((0..rows.into()).map(|word| registers.row(slot.word(word)).0));
+        }
+        let last = (self.ops[pc as usize].machine..self.ops[pc as usize + 1].machine).last();
+        if let (Some(observer), Some(op), [_, ..]) = (&mut self.observer, last, &words[..]) {
+            observer.wrote(op, &words);
+        }
     }
 
     /// Sends lanes where the current operation takes them.

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::allocate::allocate;
 use super::layout;
 use super::unit::Unit;
-use crate::exec::code::{Action, Call, Executable, Locations, Op, Operands, Pc, Routine};
+use crate::exec::code::{Action, Call, Executable, Locations, Note, Op, Operands, Pc, Routine};
 use crate::exec::transfer::{Atomic, Transfer};
 use crate::ir::{BlockId, Callee, Function, Guard, Inst, Opcode, Operand, Order, Uniform};
 use crate::isa::{self, Operation, Pool, Slot};
@@ -19,7 +20,7 @@ use crate::{Resources, Result};
 pub(super) struct Emitter<'u> {
     unit: &'u Unit,
     ops: Vec<Op>,
-    lines: Vec<u32>,
+    notes: Vec<Note>,
     machine: Vec<MachineOp>,
     /// The values that the functions so far have numbered.
     machine_registers: u32,
@@ -35,7 +36,7 @@ impl<'u> Emitter<'u> {
         Self {
             unit,
             ops: Vec::new(),
-            lines: Vec::new(),
+            notes: Vec::new(),
             machine: Vec::new(),
             machine_registers: 0,
             routines: Vec::new(),
@@ -86,7 +87,7 @@ impl<'u> Emitter<'u> {
         uniforms.sort_by_key(|(_, slot)| slot.index());
         Executable {
             ops: self.ops,
-            lines: self.lines,
+            notes: self.notes,
             routines: self.routines,
             routine_indices: self.unit.indices.clone(),
             machine: Arc::new(MachineCode { ops: self.machine }),
@@ -126,7 +127,7 @@ impl<'u> Emitter<'u> {
 
     fn push(&mut self, action: Action, guard: Slot, ordered: bool, machine: Vec<MachineOp>, line: u32) {
         self.ops.push(Op { action, guard, ordered, machine: self.machine.len() as OpIndex });
-        self.lines.push(line);
+        self.notes.push(Note { line, results: SmallVec::new() });
         self.machine.extend(machine.into_iter().map(|op| MachineOp { line, ..op }));
     }
 
@@ -206,6 +207,11 @@ impl<'u> Emitter<'u> {
             Opcode::Exit | Opcode::ExitIf => Action::Exit,
         };
         self.push(action, guard, ordered, machine, line);
+        let results = registers.iter().map(|&reg| (self.slots[reg.index()], function.register_type(reg).rows() as u8));
+        self.notes
+            .last_mut()
+            .into_iter()
+            .for_each(|note| note.results.extend(results.clone().filter(|result| result.0 != Slot::SINK)));
         Ok(())
     }
 }

@@ -203,9 +203,12 @@ impl<'a> Builder<'a> {
         let holds = match space {
             AddressSpace::Shared if !whole_cluster => within(window::SHARED, 1 << window::RANK_SHIFT),
             AddressSpace::Const => within(constants.start, constants.end - constants.start),
-            // The windows of constants and of parameters lie within the global one.
             AddressSpace::Global | AddressSpace::Generic => {
-                within(window::PARAM, window::SHARED.wrapping_sub(window::PARAM))
+                // The window of parameters lies within the global one; that of constants does not.
+                let beyond_windows = within(window::PARAM, window::SHARED.wrapping_sub(window::PARAM));
+                let beyond_constants = within(constants.end, constants.start.wrapping_sub(constants.end));
+                let holds = self.value(Op::And, Pred, &[beyond_windows, beyond_constants]);
+                if constants.is_empty() { beyond_windows } else { holds }
             }
             _ => within(window::base(space), 1 << 32),
         };
