@@ -13,6 +13,9 @@ use super::pipeline::Pipeline;
 use super::{CacheCore, Eviction, Lookup};
 use crate::memory::{Operation, Reply, Request, Routes};
 
+/// How many messages of each port the host prefetches for, at the start of a window.
+const WARMED: usize = 24;
+
 /// Set in the id of a request that the cache passes on without keeping its line.
 const PASSING: u32 = 1 << 31;
 
@@ -70,6 +73,9 @@ struct Cache {
     queue: usize,
     write: WritePolicy,
     allocate_writes: bool,
+    /// The end of the window for which the host has prefetched.
+    #[serde(skip)]
+    warmed_until: Cycle,
     passing: Passing,
     counters: PerJob<CacheCounters>,
 }
@@ -77,6 +83,18 @@ struct Cache {
 register_component!(Cache, "A sectored cache for any level below the L1, or one slice of such a cache.");
 
 impl Cache {
+    /// Lets the host's cache misses for a window's messages overlap.
+    fn warm(&self, context: &Context) {
+        for side in [Side::Own, Side::Twin] {
+            if let Some(input) = self.above.input(side) {
+                input.upcoming(context).take(WARMED).for_each(|request| self.core.warm(request.address));
+            }
+            if let Some(input) = self.below.input(side) {
+                input.upcoming(context).take(WARMED).for_each(|reply| self.core.warm_fill(reply));
+            }
+        }
+    }
+
     /// The side and the peer that a request for `address` goes to.
     #[inline]
     fn route(&self, address: u64) -> (Side, Peer) {
@@ -124,7 +142,9 @@ impl Cache {
             let now = context.now();
             let mut release = |Waiter { reply, since, peer, side }| {
                 if reply.operation != Operation::Fence {
-                    self.counters.of(reply.origin.job()).miss_latency.record((now as u32).wrapping_sub(since).into());
+                    let counters = self.counters.of(reply.origin.job());
+                    counters.misses += 1;
+                    counters.miss_wait += u64::from((now as u32).wrapping_sub(since));
                 }
                 if reply.operation.is_answered() {
                     self.above.outlet(side).send_at(context, peer.into(), reply, now + self.latency);
@@ -292,12 +312,16 @@ impl Component for Cache {
             queue: parameters.queue as usize,
             write: parameters.write,
             allocate_writes: parameters.allocate_writes,
+            warmed_until: 0,
             passing: Passing::default(),
             counters: PerJob::default(),
         })
     }
 
     fn wake(&mut self, context: &mut Context) {
+        if std::mem::replace(&mut self.warmed_until, context.limit()) != context.limit() {
+            self.warm(context);
+        }
         self.above.flush(context);
         self.below.flush(context);
         self.take_replies(context, Side::Own);

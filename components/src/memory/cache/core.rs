@@ -7,7 +7,7 @@ use super::mshr::Mshrs;
 use super::prefetch::Prefetcher;
 use super::replacement::{Replacement, Set};
 use super::tags::{Line, MAX_MSHRS, MAX_WAYS, Note, Slot, Tags};
-use crate::memory::{CacheHint, Kind, LINE_BYTES, PHYSICAL_BITS, Request, Sectors};
+use crate::memory::{CacheHint, Kind, LINE_BYTES, PHYSICAL_BITS, Reply, Request, Sectors};
 
 /// The most bytes that one cache can hold.
 const MAX_BYTES: u64 = 1 << 34;
@@ -237,6 +237,13 @@ impl<W: Copy> CacheCore<W> {
     #[inline]
     pub fn warm(&self, address: u64) {
         self.tags.warm(self.set_of(address));
+    }
+
+    /// The same for a reply that will be a [`fill`](Self::fill) soon.
+    #[inline]
+    pub fn warm_fill(&self, reply: &Reply) {
+        self.warm(reply.address);
+        self.mshrs.warm(reply.id as usize);
     }
 
     /// The sectors of the line at `address` that are here. It doesn't count as a use.

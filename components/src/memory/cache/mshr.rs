@@ -3,14 +3,18 @@
 use serde::{Deserialize, Serialize};
 
 use super::tags::Slot;
+use super::warm::warm;
 use crate::memory::Sectors;
 
 const END: u32 = u32::MAX;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-struct Entry {
+struct Entry<W> {
+    /// The oldest waiter, which most often is the only one, and the sectors that it still needs.
+    oldest: Option<W>,
+    needs: Sectors,
     slot: Slot,
-    /// The ends of the list of waiters. In a free entry, `first` is the next free entry.
+    /// The ends of the list of further waiters. In a free entry, `first` is the next free entry.
     first: u32,
     last: u32,
     pending: Sectors,
@@ -26,7 +30,7 @@ struct Waiter<W> {
 /// Both pools grow on demand and reuse the most recently freed place, which keeps them in the host's cache.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Mshrs<W> {
-    entries: Vec<Entry>,
+    entries: Vec<Entry<W>>,
     waiters: Vec<Waiter<W>>,
     free_entry: u32,
     free_waiter: u32,
@@ -48,6 +52,12 @@ impl<W: Copy> Mshrs<W> {
         self.lines
     }
 
+    /// Asks the host to start loading an entry.
+    #[inline]
+    pub fn warm(&self, mshr: usize) {
+        self.entries.get(mshr).into_iter().for_each(warm);
+    }
+
     #[inline]
     pub fn can_open(&self) -> bool {
         self.lines < self.max_lines
@@ -60,7 +70,7 @@ impl<W: Copy> Mshrs<W> {
 
     #[inline]
     pub fn open(&mut self, slot: Slot) -> u16 {
-        let entry = Entry { slot, first: END, last: END, pending: Sectors::NONE };
+        let entry = Entry { oldest: None, needs: Sectors::NONE, slot, first: END, last: END, pending: Sectors::NONE };
         self.lines += 1;
         let index = self.free_entry;
         match self.entries.get_mut(index as usize) {
@@ -86,8 +96,13 @@ impl<W: Copy> Mshrs<W> {
 
     #[inline]
     pub fn wait(&mut self, mshr: u16, needs: Sectors, token: W) {
-        let waiter = Waiter { token, next: END, needs };
         self.waiting += 1;
+        let entry = &mut self.entries[usize::from(mshr)];
+        if entry.oldest.is_none() && entry.first == END {
+            (entry.oldest, entry.needs) = (Some(token), needs);
+            return;
+        }
+        let waiter = Waiter { token, next: END, needs };
         let mut index = self.free_waiter;
         match self.waiters.get_mut(index as usize) {
             Some(free) => self.free_waiter = std::mem::replace(free, waiter).next,
@@ -114,7 +129,13 @@ impl<W: Copy> Mshrs<W> {
         let entry = &mut self.entries[mshr];
         entry.pending = entry.pending - sectors;
         let (slot, done, mut index) = (entry.slot, entry.pending.is_empty(), entry.first);
-        (entry.first, entry.last) = (END, END);
+        (entry.first, entry.last, entry.needs) = (END, END, entry.needs - sectors);
+        if entry.needs.is_empty()
+            && let Some(token) = entry.oldest.take()
+        {
+            self.waiting -= 1;
+            release(token);
+        }
         while let Some(waiter) = self.waiters.get_mut(index as usize) {
             waiter.needs = waiter.needs - sectors;
             let next = std::mem::replace(&mut waiter.next, END);

@@ -1,6 +1,6 @@
 //! What a topology says of a cache, and what the cache counts.
 
-use heddle_engine::{Choice, Histogram, Node, choices, counters, parameters, ports};
+use heddle_engine::{Choice, Node, choices, counters, parameters, ports};
 
 use super::{Geometry, Policies, Prefetcher, Replacement};
 use crate::memory::{Downstream, Upstream};
@@ -107,7 +107,9 @@ counters! {
         busy: u64 [cycles],
         /// Times that a request had to wait for an MSHR or a way.
         stalls: u64 [requests],
-        /// From a read or an atomic that missed to its data.
-        miss_latency: Histogram [cycles],
+        /// Reads and atomics that waited for the next level or for a twin.
+        misses: u64 [requests],
+        /// How long they waited, in all.
+        miss_wait: u64 [cycles],
     }
 }

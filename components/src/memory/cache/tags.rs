@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::warm::warm;
 use crate::memory::{LINE_BYTES, Sectors};
 
 const BLOCK_WAYS: usize = 16;
@@ -80,10 +81,11 @@ fn tag_of(address: u64) -> u32 {
 }
 
 impl Block {
-    /// A bit for each way that holds `tag`.
+    /// The way that holds `tag`. At most one does, so this needs no branch and becomes vector code.
     #[inline]
-    fn matching(&self, tag: u32) -> u32 {
-        self.tags.iter().enumerate().fold(0, |ways, (way, &held)| ways | u32::from(held == tag) << way)
+    fn find(&self, tag: u32) -> Option<usize> {
+        let ways: [u32; BLOCK_WAYS] = std::array::from_fn(|way| if self.tags[way] == tag { way as u32 + 1 } else { 0 });
+        (ways.into_iter().fold(0, |found, way| found | way) as usize).checked_sub(1)
     }
 }
 
@@ -137,8 +139,7 @@ impl Tags {
     #[inline]
     pub fn warm(&self, set: usize) {
         if let Some(block) = self.blocks.get(self.first_block(set)) {
-            warm(&block.tags);
-            warm(&block.sectors);
+            warm(block);
         }
     }
 
@@ -146,10 +147,10 @@ impl Tags {
     #[inline]
     pub fn find(&self, set: usize, address: u64) -> Option<usize> {
         let tag = tag_of(address);
-        self.blocks(set).iter().enumerate().find_map(|(index, block)| {
-            let ways = block.matching(tag);
-            (ways != 0).then(|| index * BLOCK_WAYS + ways.trailing_zeros() as usize)
-        })
+        if self.blocks_per_set == 1 {
+            return self.blocks.get(set)?.find(tag);
+        }
+        self.blocks(set).iter().enumerate().find_map(|(index, block)| Some(index * BLOCK_WAYS + block.find(tag)?))
     }
 
     #[inline]
@@ -240,15 +241,4 @@ impl Tags {
         self.blocks_mut(set).iter_mut().zip(ranks).for_each(|(block, ranks)| block.ranks = ranks);
         result
     }
-}
-
-#[inline]
-fn warm<T>(value: &T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch has no visible effect, and every x86-64 has SSE.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch(std::ptr::from_ref(value).cast(), std::arch::x86_64::_MM_HINT_T0);
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = value;
 }

@@ -180,7 +180,8 @@ impl<T: Payload> Controller<T> {
                 return Step::Wait(plan.column);
             }
             if self.device.refresh_by(plan.column) {
-                (self.reads.row_hits, self.writes.row_hits) = (0, 0);
+                self.reads.find_row_hits(&self.device);
+                self.writes.find_row_hits(&self.device);
                 continue;
             }
             let done = self.device.issue(&access, plan, direction);

@@ -63,6 +63,9 @@ pub(super) struct Device {
     bus_ready: u64,
     direction: Direction,
     next_refresh: u64,
+    /// The group that is refreshed then.
+    next_group: usize,
+    refresh_groups: usize,
     row_shift: u32,
     burst_bytes: u32,
 }
@@ -80,6 +83,8 @@ impl Device {
             bus_ready: 0,
             direction: Direction::Read,
             next_refresh: timings.refresh_interval,
+            next_group: 0,
+            refresh_groups: specification.refresh_groups as usize,
             row_shift: specification.row_bytes.ilog2(),
             burst_bytes: specification.burst_bytes,
         }
@@ -151,16 +156,22 @@ impl Device {
         self.bus_ready + timings.read_latency
     }
 
-    /// Refreshes every bank if that falls due by `time`, and says whether it did. All rows close.
+    /// Makes the refreshes that fall due by `time`, which close their rows. Says whether there was any.
     #[inline]
     pub fn refresh_by(&mut self, time: u64) -> bool {
         if time < self.next_refresh || self.timings.refresh == 0 {
             return false;
         }
-        let due = time - (time - self.next_refresh) % self.timings.refresh_interval;
-        let ready = due.max(self.bus_ready) + self.timings.refresh;
-        self.banks.fill(Bank { ready, row: CLOSED });
-        self.next_refresh = due.max(self.bus_ready) + self.timings.refresh_interval;
+        // After an idle stretch, only the last round leaves a trace.
+        let round = self.timings.refresh_interval * self.refresh_groups as u64;
+        self.next_refresh += ((time - self.next_refresh) / round).saturating_sub(1) * round;
+        while self.next_refresh <= time {
+            for bank in self.banks.iter_mut().skip(self.next_group).step_by(self.refresh_groups) {
+                *bank = Bank { ready: bank.ready.max(self.next_refresh) + self.timings.refresh, row: CLOSED };
+            }
+            self.next_group = (self.next_group + 1) % self.refresh_groups;
+            self.next_refresh += self.timings.refresh_interval;
+        }
         true
     }
 }

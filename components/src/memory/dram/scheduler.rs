@@ -127,7 +127,14 @@ impl DramScheduler for FrFcfs {
             wanted_banks |= 1 << queue.bank(index);
         }
         let misses = indices(!queue.row_hits() & (u64::MAX >> (64 - queue.waiting())));
-        for index in misses.filter(|&index| wanted_banks >> queue.bank(index) & 1 == 0).take(LOOK_AHEAD) {
+        // Only the oldest access of a bank counts, and none closes a row that others still want.
+        let is_first_of_bank = |&index: &usize| {
+            let bank = 1 << queue.bank(index);
+            let is_first = wanted_banks & bank == 0;
+            wanted_banks |= bank;
+            is_first
+        };
+        for index in misses.filter(is_first_of_bank).take(LOOK_AHEAD) {
             soonest = soonest.min((queue.delay(index), index));
             if soonest.0 == 0 {
                 break;

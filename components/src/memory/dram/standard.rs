@@ -57,8 +57,10 @@ parameters! {
         write_to_read: f64 [nanoseconds] = 16.0,
         /// tREFI: how often each bank is refreshed.
         refresh_interval: f64 [nanoseconds] = 3900.0,
-        /// tRFC: how long a refresh takes.
+        /// tRFC: how long a refresh holds a bank.
         refresh: f64 [nanoseconds] = 260.0,
+        /// The banks are refreshed in this many groups, in turn. With 1, the whole channel stops.
+        refresh_groups: u32 = 1,
     }
 }
 
@@ -119,6 +121,7 @@ standard!(Hbm2, "A 128-bit channel of HBM2. A stack has 8.", Specification::defa
 standard!(Hbm2e, "A 128-bit channel of HBM2e. A stack has 8.", Specification::default(), { banks_per_group: 8 });
 standard!(Hbm3, "A 64-bit channel of HBM3. A stack has 16.", Hbm2e::default().0, {
     bus_bits: 64,
+    refresh_groups: 16,
     activate_to_activate: 1.5,
     four_activate_window: 6.0,
 });
@@ -157,6 +160,8 @@ impl Specification {
             Err(format!("a burst must take a whole number of cycles, not {burst_cycles}"))
         } else if !self.row_bytes.is_power_of_two() || self.row_bytes < 128 {
             Err(format!("a row's size is a power of two, at least 128 bytes, not {}", self.row_bytes))
+        } else if !banks.is_multiple_of(self.refresh_groups) {
+            Err(format!("{banks} banks don't make {} equal `refresh_groups`", self.refresh_groups))
         } else if !(0.0..=self.refresh_interval / 2.0).contains(&self.refresh) || self.refresh_interval < 100.0 {
             Err("`refresh_interval` must be at least 100 ns, and at least twice `refresh`".into())
         } else {
@@ -180,6 +185,7 @@ pub(super) struct Timings {
     pub four_activate_window: u64,
     pub read_to_write: u64,
     pub write_to_read: u64,
+    /// From one group's refresh to the next group's.
     pub refresh_interval: u64,
     pub refresh: u64,
 }
@@ -202,7 +208,9 @@ impl Timings {
             four_activate_window: cycles(specification.four_activate_window),
             read_to_write: cycles(specification.read_to_write),
             write_to_read: cycles(specification.write_to_read),
-            refresh_interval: cycles(specification.refresh_interval).max(refresh + 1),
+            refresh_interval: cycles(specification.refresh_interval)
+                .max(refresh + 1)
+                .div_ceil(specification.refresh_groups.into()),
             refresh,
         }
     }
