@@ -28,6 +28,8 @@ parameters! {
         copy_latency: f64 [seconds] = 1.5e-6,
         /// The bandwidth to and from the host, each way.
         host_bandwidth: f64 [bytes_per_second] = 55e9,
+        /// The same for host memory that is not pinned, which the driver copies through a buffer of its own.
+        pageable_bandwidth: f64 [bytes_per_second] = 8e9,
         /// The bandwidth to another GPU.
         peer_bandwidth: f64 [bytes_per_second] = 370e9,
         /// The share of the memory's peak bandwidth that a copy or fill on the device reaches.
@@ -46,6 +48,8 @@ pub enum CopyKind {
     HostToDevice,
     /// The other way.
     DeviceToHost,
+    /// To or from host memory that is not pinned.
+    Pageable,
     /// Within the device's memory.
     OnDevice,
     /// To or from another GPU.
@@ -63,6 +67,7 @@ impl DeviceParameters {
         let on_device = properties.memory_bytes_per_second * self.copy_efficiency;
         let bandwidth = match kind {
             CopyKind::HostToDevice | CopyKind::DeviceToHost => self.host_bandwidth,
+            CopyKind::Pageable => self.pageable_bandwidth,
             CopyKind::Peer => self.peer_bandwidth,
             CopyKind::OnDevice => on_device / 2.0,
             CopyKind::Fill => on_device,

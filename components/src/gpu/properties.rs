@@ -131,7 +131,7 @@ impl SmCapacity {
     }
 
     /// The most registers that each thread of a block of `warps` can have.
-    pub(crate) fn most_registers(&self, warps: u32) -> u32 {
+    pub fn most_registers(&self, warps: u32) -> u32 {
         let each_warp = self.registers / self.sub_cores / warps.div_ceil(self.sub_cores);
         each_warp / REGISTER_GRANULE * REGISTER_GRANULE / WARP_SIZE as u32
     }

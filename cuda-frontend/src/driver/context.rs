@@ -8,6 +8,7 @@ use super::stream::Tail;
 use super::{Host, State, StreamId, ThreadKey};
 use crate::error::{Code, Error, Result, require};
 use crate::handle::{Handle, Kind, Resource};
+use crate::module::CachePreference;
 
 pub(crate) type ContextId = Handle<Context>;
 
@@ -16,7 +17,7 @@ pub(crate) struct Context {
     pub device: usize,
     /// `CU_CTX_*` flags. None changes what is simulated.
     pub flags: u32,
-    pub cache_config: u32,
+    pub cache_preference: CachePreference,
     /// Its texture and surface objects.
     pub textures: TextureBindings,
     /// A primary context is inactive before it is retained, and after a reset.
@@ -40,13 +41,15 @@ impl Resource for Context {
 }
 
 /// A `CUlimit`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(transparent)]
 pub(crate) struct Limit(u32);
 
 impl Limit {
     pub(crate) const STACK_BYTES: Self = Self(0);
     pub(crate) const HEAP_BYTES: Self = Self(2);
+    /// Kernels cannot wait for their children, so this one can be set, for old programs' sake, but not read.
+    const SYNCHRONIZATION_DEPTH: Self = Self(3);
     /// The stack, the `printf` buffer, the heap, the depth and number of device-side launches, the L2's fetch size and
     /// its persisting part.
     const DEFAULTS: [u64; 7] = [1024, 8_650_752, 8 << 20, 2, 2048, 64, 0];
@@ -55,15 +58,16 @@ impl Limit {
 
 impl Context {
     pub(crate) fn limit(&self, limit: Limit) -> Result<u64> {
-        self.limits.get(limit.0 as usize).copied().ok_or_else(|| Code::UnsupportedLimit.into())
+        Code::UnsupportedLimit.unless(limit != Limit::SYNCHRONIZATION_DEPTH)?;
+        self.limits.get(limit.0 as usize).copied().ok_or_else(|| Code::InvalidValue.into())
     }
 
     pub(crate) fn set_limit(&mut self, limit: Limit, mut value: u64) -> Result {
-        if limit.0 == Limit::STACK_BYTES.0 {
+        if limit == Limit::STACK_BYTES {
             require(value <= Limit::MAX_STACK_BYTES)?;
             value = value.next_multiple_of(16);
         }
-        *self.limits.get_mut(limit.0 as usize).ok_or(Code::UnsupportedLimit)? = value;
+        *self.limits.get_mut(limit.0 as usize).ok_or(Code::InvalidValue)? = value;
         Ok(())
     }
 }
@@ -83,7 +87,7 @@ impl State {
         Context {
             device,
             flags: 0,
-            cache_config: 0,
+            cache_preference: CachePreference::default(),
             textures: TextureBindings::default(),
             is_active: false,
             is_used_by_runtime: false,
@@ -117,8 +121,8 @@ impl State {
     /// Lets the kernels of `context` use the memory of device `peer`, or stops them.
     pub(crate) fn set_peer_access(&mut self, context: ContextId, peer: usize, enabled: bool) -> Result {
         let Context { device, peers, .. } = self.contexts.get_mut(context)?;
-        Code::InvalidDevice.unless(peer != *device)?;
         if enabled {
+            Code::PeerAccessUnsupported.unless(peer != *device)?;
             Code::PeerAccessAlreadyEnabled.unless(peers.insert(peer))?;
         } else {
             Code::PeerAccessNotEnabled.unless(peers.remove(&peer))?;

@@ -20,6 +20,7 @@ pub(crate) enum Recorded {
     Never,
     InStream(Ticket),
     InCapture(Frontier),
+    InEndedCapture,
 }
 
 impl Resource for Event {
@@ -33,6 +34,7 @@ impl Event {
             Recorded::Never => Ok(None),
             Recorded::InStream(ticket) => Ok(Some(ticket)),
             Recorded::InCapture(_) => Err(Code::CapturedEvent.into()),
+            Recorded::InEndedCapture => Err(Code::InvalidValue.into()),
         }
     }
 }
@@ -51,6 +53,7 @@ impl Host<'_> {
         let is_capturing = self.live_frontier(stream)?.is_some();
         match self.events.get(event)?.recorded.clone() {
             Recorded::Never => Ok(()),
+            Recorded::InEndedCapture => Err(Code::InvalidValue.into()),
             Recorded::InCapture(frontier) => self.join_capture(stream, frontier),
             Recorded::InStream(_) if is_capturing => Err(self.break_capture(stream, Code::CaptureIsolation)),
             Recorded::InStream(_) => self.submit(stream, Command::AwaitEvent(event)),

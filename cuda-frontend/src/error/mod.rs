@@ -39,6 +39,7 @@ pub(crate) enum Code {
     InvalidContext = 201,
     NoImageForDevice = 209,
     UnsupportedLimit = 215,
+    PeerAccessUnsupported = 217,
     InvalidPtx = 218,
     UnsupportedPtxVersion = 222,
     InvalidSource = 300,

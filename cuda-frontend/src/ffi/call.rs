@@ -159,7 +159,21 @@ impl Call {
     /// The thread's context, for a call that a capture could not repeat.
     pub(crate) fn context_outside_capture(&mut self) -> Result<ContextId> {
         let context = self.context()?;
-        self.refuse_unsafe_call(thread_key(), with_thread(|thread| thread.capture_mode)).map(|()| context)
+        self.outside_capture().map(|()| context)
+    }
+
+    /// Refuses a call that a capture could not repeat, if one is under way that minds.
+    pub(crate) fn outside_capture(&mut self) -> Result {
+        self.refuse_unsafe_call(thread_key(), with_thread(|thread| thread.capture_mode))
+    }
+
+    /// A stream, for a call that is unsafe during a capture unless it is itself captured.
+    pub(crate) fn stream_outside_capture(&mut self, handle: StreamId) -> Result<StreamId> {
+        let stream = self.stream(handle)?;
+        if self.streams.get(stream)?.frontier.is_none() {
+            self.outside_capture()?;
+        }
+        Ok(stream)
     }
 
     /// The stream that a handle stands for, or the sticky error of its context.

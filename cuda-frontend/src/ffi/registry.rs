@@ -114,7 +114,7 @@ impl Call {
             return self.function_of_kernel(kernel, context);
         }
         let entity = entity(handle).filter(|entity| matches!(entity.role, Role::Kernel));
-        let entity = entity.ok_or(Code::InvalidDeviceFunction)?;
+        let entity = entity.ok_or(if handle == 0 { Code::InvalidDeviceFunction } else { Code::InvalidHandle })?;
         let module = self.module_of_binary(entity.binary, context)?;
         self.function_named(module, &entity.name)
     }

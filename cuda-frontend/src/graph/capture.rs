@@ -89,7 +89,7 @@ impl State {
         }
         for event in self.events.values_mut() {
             if matches!(&event.recorded, Recorded::InCapture(frontier) if frontier.graph == graph) {
-                event.recorded = Recorded::Never;
+                event.recorded = Recorded::InEndedCapture;
             }
         }
         if self.graphs.captures.remove(&graph).is_some_and(|capture| !succeeded && !capture.is_borrowed) {
@@ -144,10 +144,23 @@ impl State {
     /// Breaks the capture that a stream is part of, and gives the error of the call that did so.
     pub(crate) fn break_capture(&mut self, stream: StreamId, code: Code) -> Error {
         let graph = self.streams.get(stream).ok().and_then(|stream| Some(stream.frontier.as_ref()?.graph));
-        if let Some(capture) = graph.and_then(|graph| self.graphs.captures.get_mut(&graph)) {
+        self.break_capture_into(graph.unwrap_or_default(), code)
+    }
+
+    pub(crate) fn break_capture_into(&mut self, graph: GraphId, code: Code) -> Error {
+        if let Some(capture) = self.graphs.captures.get_mut(&graph) {
             capture.is_broken = true;
         }
         code.into()
+    }
+
+    /// Whether using a stream would order it with one that is capturing.
+    pub(crate) fn implies_capture(&self, id: StreamId) -> Result<bool> {
+        let context = self.streams.get(id)?.context;
+        let is_ordered = |stream: &Stream| stream.context == context && stream.is_blocking && stream.frontier.is_some();
+        Ok(!self.graphs.captures.is_empty()
+            && id == self.legacy_stream(context)?
+            && !self.streams.select(is_ordered).is_empty())
     }
 
     /// Refuses a call that would wait for streams, if any that it `affects` is capturing.

@@ -17,6 +17,7 @@ const AUTO_FREE_ON_LAUNCH: u64 = 1;
 
 pub(crate) struct Executable {
     pub flags: u64,
+    source: GraphId,
     plan: Arc<Plan>,
     /// Launches of one executable never overlap.
     last_launch: Option<Ticket>,
@@ -124,8 +125,11 @@ impl Graphs {
     }
 
     pub(crate) fn instantiate(&mut self, graph: GraphId, flags: u64) -> Result<ExecutableId> {
+        if self.require_no_memory_nodes(graph).is_err() {
+            Code::NotSupported.unless(self.executables.select(|other| other.source == graph).is_empty())?;
+        }
         let plan = Arc::new(self.plan(graph)?);
-        Ok(self.executables.insert(Executable { flags, plan, last_launch: None }))
+        Ok(self.executables.insert(Executable { flags, source: graph, plan, last_launch: None }))
     }
 
     /// Gives later launches the parameters of `graph`, unless its shape differs.
@@ -200,7 +204,7 @@ impl State {
 
 impl Host<'_> {
     pub(crate) fn launch_graph(&mut self, id: ExecutableId, stream: StreamId) -> Result {
-        let Executable { flags, plan, last_launch } = self.graphs.executables.get(id)?;
+        let Executable { flags, plan, last_launch, .. } = self.graphs.executables.get(id)?;
         let (may_free, plan, last_launch) = (flags & AUTO_FREE_ON_LAUNCH != 0, Arc::clone(plan), last_launch.clone());
         if self.live_frontier(stream)?.is_some() {
             return Err(self.break_capture(stream, Code::CaptureUnsupported));

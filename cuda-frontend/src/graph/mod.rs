@@ -139,7 +139,16 @@ impl Graphs {
         Ok(())
     }
 
+    /// Refuses to copy or cut a graph that allocates or frees: its addresses are its own, and fixed.
+    fn require_no_memory_nodes(&self, graph: GraphId) -> Result {
+        let is_memory = |&node: &NodeId| {
+            self.nodes.get(node).is_ok_and(|node| matches!(node.command, Command::Allocate(_) | Command::Free(_)))
+        };
+        Code::NotSupported.unless(!self.graphs.get(graph)?.nodes.iter().any(is_memory))
+    }
+
     pub(crate) fn duplicate(&mut self, original: GraphId) -> Result<GraphId> {
+        self.require_no_memory_nodes(original)?;
         let Graph { nodes, resources } = self.graphs.get(original)?;
         let (nodes, resources) = (nodes.clone(), resources.clone());
         let clone = self.graphs.insert(Graph { nodes: Vec::new(), resources });
@@ -166,6 +175,7 @@ impl Graphs {
 
     pub(crate) fn destroy_node(&mut self, node: NodeId) -> Result {
         let graph = self.nodes.get(node)?.graph;
+        self.require_no_memory_nodes(graph)?;
         for dependent in self.dependents(node)? {
             self.remove_edge(graph, node, dependent)?;
         }

@@ -191,7 +191,9 @@ impl Hardware for Simulated {
 
     fn transfer_time(&self, device: usize, transfer: &Transfer) -> Time {
         let kind = match transfer.direction {
-            Direction::HostToDevice | Direction::HostToHost => CopyKind::HostToDevice,
+            Direction::HostToHost => CopyKind::Pageable,
+            _ if transfer.is_pageable() => CopyKind::Pageable,
+            Direction::HostToDevice => CopyKind::HostToDevice,
             Direction::DeviceToHost => CopyKind::DeviceToHost,
             Direction::DeviceToDevice => CopyKind::OnDevice,
             Direction::PeerToPeer => CopyKind::Peer,

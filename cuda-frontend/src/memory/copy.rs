@@ -121,8 +121,11 @@ impl End {
         if extent.contains(&0) {
             return Ok((side, None));
         }
-        Code::InvalidPitch.unless((extent[1] == 1 && extent[2] == 1) || extent[0] <= row_pitch)?;
-        require(extent[2] == 1 || extent[1] <= self.rows)?;
+        if extent[1] == 1 && extent[2] == 1 {
+            require(row_pitch == 0 || extent[0] <= row_pitch)?;
+        } else {
+            Code::InvalidPitch.unless(extent[0] <= row_pitch && (extent[2] == 1 || extent[1] <= self.rows))?;
+        }
         let offset = z.saturating_mul(slice_pitch).saturating_add(y.saturating_mul(row_pitch)).saturating_add(x);
         let address = self.place.address().checked_add(offset).ok_or(Code::InvalidValue)?;
         let span = side.span(extent).filter(|&span| isize::try_from(span).is_ok()).ok_or(Code::InvalidValue)?;

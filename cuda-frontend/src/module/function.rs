@@ -3,7 +3,7 @@
 use std::ffi::CString;
 use std::sync::Arc;
 
-use heddle_components::gpu::{BlockNeeds, Properties};
+use heddle_components::gpu::{BlockNeeds, Properties, SmCapacity};
 use heddle_ptx::machine::WARP_SIZE;
 use heddle_ptx::{Dimensions, Kernel, Resources};
 
@@ -24,11 +24,12 @@ pub(crate) struct Function {
     pub name: CString,
     /// What `cuFuncSetBlockShape`, `cuParamSetv` and their kin have set up for `cuLaunchGrid`.
     pub prepared: (Shape, Vec<u8>),
+    pub cache_preference: CachePreference,
     /// The compiler's figure for the module.
     constant_bytes: Option<u64>,
     max_dynamic_shared_bytes: Option<u32>,
     /// The part of the L1 wanted as shared memory, in percent.
-    pub(super) carve_out: Option<u32>,
+    carve_out: Option<u32>,
     pub(super) cluster: Dimensions,
     pub(super) allows_large_clusters: bool,
     cluster_policy: i32,
@@ -36,6 +37,24 @@ pub(crate) struct Function {
 
 impl Resource for Function {
     const KIND: Kind = Kind::Function;
+}
+
+/// A `CUfunc_cache`: an older and coarser way to ask for a carve-out.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(transparent)]
+pub(crate) struct CachePreference(u32);
+
+impl CachePreference {
+    /// For no preference, shared memory, the L1, and equal parts.
+    const CARVE_OUTS: [Option<u32>; 4] = [None, Some(100), Some(0), Some(50)];
+
+    pub(crate) fn checked(self) -> Result<Self> {
+        require((self.0 as usize) < Self::CARVE_OUTS.len()).map(|()| self)
+    }
+
+    fn carve_out(self) -> Option<u32> {
+        *Self::CARVE_OUTS.get(self.0 as usize)?
+    }
 }
 
 /// A `CUfunction_attribute`.
@@ -75,6 +94,7 @@ impl Function {
             constant_bytes,
             max_dynamic_shared_bytes: None,
             carve_out: None,
+            cache_preference: CachePreference::default(),
             cluster: kernel.directives().required_cluster.unwrap_or_default(),
             allows_large_clusters: false,
             cluster_policy: 0,
@@ -86,22 +106,25 @@ impl Function {
         self.kernel.resources().map_err(|error| image::refusal(&error, false))
     }
 
-    pub(super) fn needs(&self, threads: u32, dynamic_shared_bytes: u64) -> Result<BlockNeeds> {
-        let Resources { registers, shared_bytes, .. } = self.resources()?;
+    pub(super) fn needs(&self, sm: &SmCapacity, threads: u32, dynamic_shared_bytes: u64) -> Result<BlockNeeds> {
+        let Resources { registers, shared_bytes, estimated, .. } = self.resources()?;
         let shared_bytes = u32::try_from(dynamic_shared_bytes).unwrap_or(u32::MAX).saturating_add(shared_bytes);
-        Ok(BlockNeeds { threads, registers, shared_bytes })
+        let mut needs = BlockNeeds { threads, registers, shared_bytes };
+        if estimated {
+            // No launch is refused on the strength of a guess.
+            needs.registers = registers.min(sm.most_registers(needs.warps()));
+        }
+        Ok(needs)
     }
 
     /// The most threads that its launch bounds allow.
     pub(super) fn bounded_threads(&self) -> u32 {
-        let directives = self.kernel.directives();
-        let bound = directives.required_threads.or(directives.max_threads).map_or(u64::MAX, volume);
-        bound.min(MAX_BLOCK_THREADS.into()) as u32
+        self.kernel.directives().max_threads.map_or(u64::MAX, volume).min(MAX_BLOCK_THREADS.into()) as u32
     }
 
     /// The most threads that the register file allows.
-    pub(super) fn threads_by_registers(&self, device: &Properties) -> Result<u32> {
-        Ok(device.sm.warps_by_registers(&self.needs(1, 0)?) * WARP_SIZE as u32)
+    fn threads_by_registers(&self, device: &Properties) -> Result<u32> {
+        Ok(device.sm.warps_by_registers(&self.needs(&device.sm, self.bounded_threads(), 0)?) * WARP_SIZE as u32)
     }
 
     pub(super) fn default_dynamic_shared_bytes(&self) -> Result<u32> {
@@ -117,6 +140,12 @@ impl State {
     /// A function, and the device that it is loaded on.
     pub(super) fn function_on_device(&self, function: FunctionId) -> Result<(&Function, &Properties)> {
         Ok((self.modules.functions.get(function)?, &self.device_of(self.context_of_function(function)?)?.properties))
+    }
+
+    /// The part of the L1 that a function prefers as shared memory, in percent.
+    pub(super) fn preferred_carve_out(&self, id: FunctionId) -> Result<Option<u32>> {
+        let (function, context) = (self.modules.functions.get(id)?, self.contexts.get(self.context_of_function(id)?)?);
+        Ok(function.carve_out.or(function.cache_preference.carve_out()).or(context.cache_preference.carve_out()))
     }
 
     pub(crate) fn function_attribute(&self, function: FunctionId, attribute: Attribute) -> Result<i32> {
@@ -149,7 +178,7 @@ impl State {
         let function = self.modules.functions.get_mut(id)?;
         match (attribute, u32::try_from(value)) {
             (Attribute::MAX_DYNAMIC_SHARED_BYTES, Ok(bytes)) => {
-                require(function.needs(1, bytes.into())?.shared_bytes <= max_shared_bytes)?;
+                require(function.resources()?.shared_bytes.saturating_add(bytes) <= max_shared_bytes)?;
                 function.max_dynamic_shared_bytes = Some(bytes);
             }
             (Attribute::CARVE_OUT, percent) if (-1..=100).contains(&value) => function.carve_out = percent.ok(),

@@ -53,6 +53,11 @@ impl State {
     /// Checks a launch as CUDA does at the call.
     pub(crate) fn kernel_call(&self, id: FunctionId, mut shape: Shape, arguments: Arc<[u8]>) -> Result<KernelCall> {
         let (function, device) = self.function_on_device(id)?;
+        let required_block = function.kernel.directives().required_threads;
+        if shape.block == [1; 3] {
+            // One thread stands for whatever block the kernel requires.
+            shape.block = required_block.unwrap_or(shape.block);
+        }
         let threads = volume(shape.block);
         Code::InvalidConfiguration.unless(
             is_within(shape.grid, MAX_GRID) && is_within(shape.block, MAX_BLOCK) && threads <= MAX_BLOCK_THREADS.into(),
@@ -62,9 +67,9 @@ impl State {
         require(arguments.len() == function.kernel.argument_bytes())?;
         require(shape.shared_bytes <= function.max_dynamic_shared_bytes()?.into())?;
         require(threads <= function.bounded_threads())?;
-        require(function.kernel.directives().required_threads.is_none_or(|required| required == shape.block))?;
+        require(required_block.is_none_or(|required| required == shape.block))?;
         Code::LaunchOutOfResources
-            .unless(device.sm.occupancy(&function.needs(threads, shape.shared_bytes)?).blocks_per_sm > 0)?;
+            .unless(device.sm.occupancy(&function.needs(&device.sm, threads, shape.shared_bytes)?).blocks_per_sm > 0)?;
         shape.cluster = self.cluster_of(id, function, &shape)?;
         if shape.is_cooperative {
             let resident = self.blocks_per_sm(id, threads, shape.shared_bytes)? * device.sms;

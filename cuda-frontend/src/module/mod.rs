@@ -13,7 +13,7 @@ use heddle_ptx::link::Program;
 use heddle_ptx::texture::TextureBindings;
 use heddle_ptx::{LoadOptions, LoadedModule, VariableInfo};
 
-pub(crate) use function::{Attribute, DEFAULT_SHARED_BYTES, Function, FunctionId};
+pub(crate) use function::{Attribute, CachePreference, DEFAULT_SHARED_BYTES, Function, FunctionId};
 pub(crate) use image::{ErrorLog, Image, Link, LinkId};
 pub(crate) use launch::{KernelCall, MAX_BLOCK, MAX_BLOCK_THREADS, MAX_GRID, Shape};
 pub(crate) use library::{Contents, Library, LibraryId, LibraryKernel, LibraryKernelId};

@@ -9,16 +9,16 @@ use crate::error::{Code, Result, require};
 
 impl State {
     /// How many blocks of a function fit on one SM.
-    pub(crate) fn blocks_per_sm(&self, function: FunctionId, threads: u32, dynamic_shared_bytes: u64) -> Result<u32> {
-        let (function, device) = self.function_on_device(function)?;
+    pub(crate) fn blocks_per_sm(&self, id: FunctionId, threads: u32, dynamic_shared_bytes: u64) -> Result<u32> {
+        let (function, device) = self.function_on_device(id)?;
         require(threads > 0)?;
         let allowed = function.max_dynamic_shared_bytes()?.max(function.default_dynamic_shared_bytes()?);
         if dynamic_shared_bytes > allowed.into() || threads > super::launch::MAX_BLOCK_THREADS {
             return Ok(0);
         }
-        let needs = function.needs(threads, dynamic_shared_bytes)?;
+        let needs = function.needs(&device.sm, threads, dynamic_shared_bytes)?;
         let mut sm = device.sm.clone();
-        if let Some(percent) = function.carve_out {
+        if let Some(percent) = self.preferred_carve_out(id)? {
             // A preference gives way to what one block needs.
             let wanted = (sm.shared_bytes * percent / 100).max(needs.shared_bytes + sm.reserved_shared_bytes);
             sm.shared_bytes = sm.carve_outs.iter().copied().find(|&size| size >= wanted).unwrap_or(sm.shared_bytes);
@@ -50,7 +50,9 @@ impl State {
     pub(crate) fn available_shared_bytes(&self, id: FunctionId, blocks: u32, threads: u32) -> Result<u32> {
         require(blocks > 0 && blocks <= self.blocks_per_sm(id, threads, 0)?)?;
         let (function, device) = self.function_on_device(id)?;
-        let share = (device.sm.shared_bytes / blocks).saturating_sub(function.resources()?.shared_bytes);
+        const GRANULE: u32 = 128;
+        let share =
+            (device.sm.shared_bytes / blocks / GRANULE * GRANULE).saturating_sub(function.resources()?.shared_bytes);
         Ok(share.min(function.max_dynamic_shared_bytes()?))
     }
 

@@ -26,21 +26,23 @@ impl Call {
     /// Allocates rows, and gives their pitch.
     fn give_rows(&mut self, address: Out<u64>, width: u64, rows: u64) -> Result<u64> {
         let pitch = width.checked_next_multiple_of(ALIGNMENT).ok_or(Code::OutOfMemory)?;
-        self.give_memory(address, Source::Device, pitch.saturating_mul(rows)).map(|()| pitch)
+        self.give_memory(address, Source::Device, pitch.saturating_mul(rows))
+            .map(|()| if rows == 0 { 0 } else { pitch })
     }
 
     fn take_back(&mut self, address: u64, expected: fn(Source) -> bool) -> Result {
-        if address == 0 {
-            return self.context().map(drop);
-        }
         self.context_outside_capture()?;
-        self.free(address, expected)
+        if address == 0 { Ok(()) } else { self.free(address, expected) }
     }
 }
 
 entry_points! {
     fn cudaMalloc | cuMemAlloc_v2(call, address: Out<u64>, bytes: u64) { call.give_memory(address, Source::Device, bytes) }
-    fn cudaMallocPitch | cuMemAllocPitch_v2(call, address: Out<u64>, pitch: Out<u64>, width: u64, rows: u64) {
+    fn cuMemAllocPitch_v2(call, address: Out<u64>, pitch: Out<u64>, width: u64, rows: u64, element_bytes: u32) {
+        require(matches!(element_bytes, 4 | 8 | 16))?;
+        pitch.with(|| call.give_rows(address, width, rows))
+    }
+    fn cudaMallocPitch(call, address: Out<u64>, pitch: Out<u64>, width: u64, rows: u64) {
         pitch.with(|| call.give_rows(address, width, rows))
     }
     fn cudaMalloc3D(call, volume: Out<PitchedPointer>, extent: Extent) {

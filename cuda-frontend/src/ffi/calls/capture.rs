@@ -44,6 +44,7 @@ impl Call {
         const ACTIVE: u32 = 1;
         const INVALIDATED: u32 = 2;
         let stream = self.stream(stream)?;
+        Code::CaptureImplicit.unless(!self.implies_capture(stream)?)?;
         let frontier = match self.live_frontier(stream) {
             Ok(Some(frontier)) => frontier,
             Ok(None) => return questions.status.set(NONE),

@@ -5,12 +5,18 @@ use crate::error::{Code, Result, require};
 use crate::ffi::arguments::{Out, Word};
 use crate::ffi::call::{Call, current_context, set_current_context};
 use crate::ffi::thread::with_thread;
+use crate::module::CachePreference;
 
 /// `cudaDeviceMapHost`, which is always in force.
 const MAP_HOST: u32 = 8;
-const ALL_FLAGS: u32 = 0xff;
+
 /// What `cuCtxGetApiVersion` gives for every context of the 64-bit API.
 const API_VERSION: u32 = 3020;
+
+/// At most one of the low three bits says how a waiting thread is scheduled.
+fn check_flags(flags: u32) -> Result {
+    require(flags <= 0xff && (flags & 7).count_ones() <= 1)
+}
 
 impl Call {
     /// The settings of the thread's context.
@@ -26,7 +32,7 @@ impl Call {
 
     fn push_new_context(&mut self, handle: Out<ContextId>, flags: u32, device: i32) -> Result {
         let device = self.ordinal(device)?;
-        require(flags <= ALL_FLAGS)?;
+        check_flags(flags)?;
         handle.with(|| {
             let context = self.create_context(device, flags);
             with_thread(|thread| thread.contexts.push(context));
@@ -106,7 +112,7 @@ entry_points! {
         flags.set(primary.flags).and(is_active.set(primary.is_active.into()))
     }
     fn cuDevicePrimaryCtxSetFlags | cuDevicePrimaryCtxSetFlags_v2(call, device: i32, flags: u32) {
-        require(flags <= ALL_FLAGS)?;
+        check_flags(flags)?;
         call.primary_settings(device).map(|primary| primary.flags = flags)
     }
 
@@ -119,10 +125,9 @@ entry_points! {
         call.synchronize_context(context)
     }
 
-    fn cudaGetDeviceFlags(call, flags: Out<u32>) { flags.set(call.context_settings()?.flags | MAP_HOST) }
-    fn cuCtxGetFlags(call, flags: Out<u32>) { flags.set(call.context_settings()?.flags) }
+    fn cudaGetDeviceFlags | cuCtxGetFlags(call, flags: Out<u32>) { flags.set(call.context_settings()?.flags | MAP_HOST) }
     fn cudaSetDeviceFlags | cuCtxSetFlags(call, flags: u32) {
-        require(flags <= ALL_FLAGS)?;
+        check_flags(flags)?;
         call.context_settings().map(|context| context.flags = flags)
     }
     fn cudaDeviceGetLimit | cudaThreadGetLimit | cuCtxGetLimit(call, value: Out<u64>, limit: Limit) {
@@ -131,12 +136,12 @@ entry_points! {
     fn cudaDeviceSetLimit | cudaThreadSetLimit | cuCtxSetLimit(call, limit: Limit, value: u64) {
         call.context_settings()?.set_limit(limit, value)
     }
-    fn cudaDeviceGetCacheConfig | cudaThreadGetCacheConfig | cuCtxGetCacheConfig(call, config: Out<u32>) {
-        config.set(call.context_settings()?.cache_config)
+    fn cudaDeviceGetCacheConfig | cudaThreadGetCacheConfig | cuCtxGetCacheConfig(call, preference: Out<CachePreference>) {
+        preference.set(call.context_settings()?.cache_preference)
     }
-    fn cudaDeviceSetCacheConfig | cudaThreadSetCacheConfig | cuCtxSetCacheConfig(call, config: u32) {
-        require(config <= 3)?;
-        call.context_settings().map(|context| context.cache_config = config)
+    fn cudaDeviceSetCacheConfig | cudaThreadSetCacheConfig | cuCtxSetCacheConfig(call, preference: CachePreference) {
+        call.context_settings()?.cache_preference = preference.checked()?;
+        Ok(())
     }
     fn cudaDeviceGetSharedMemConfig | cuCtxGetSharedMemConfig(call, config: Out<u32>) {
         const FOUR_BYTE_BANKS: u32 = 1;

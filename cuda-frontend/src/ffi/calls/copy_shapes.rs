@@ -165,7 +165,7 @@ pub(super) struct Fill {
 
 impl RuntimeEnd {
     fn end(&self, call: &Call, place: Place, extent: [u64; 3]) -> Result<End> {
-        require((self.array == 0) != self.memory.pointer.is_null())?;
+        require(extent.contains(&0) || (self.array == 0) != self.memory.pointer.is_null())?;
         if self.array == 0 {
             return Ok(End { place, position: self.position, pitch: self.memory.pitch, rows: self.memory.rows });
         }

@@ -23,6 +23,17 @@ impl Call {
         Code::IllegalState.unless(flags == 0 || self.live_frontier(stream)?.is_some()).map(|()| flags == EXTERNAL)
     }
 
+    /// Waiting for an event breaks the capture that it is part of, and is unsafe during any other.
+    fn before_waiting(&mut self, event: EventId) -> Result {
+        match &self.events.get(event)?.recorded {
+            Recorded::InCapture(frontier) => {
+                let graph = frontier.graph;
+                Err(self.break_capture_into(graph, Code::CapturedEvent))
+            }
+            _ => self.outside_capture(),
+        }
+    }
+
     fn record(&mut self, event: EventId, stream: StreamId, flags: u32) -> Result {
         let (stream, event) = (self.stream(stream)?, self.event(event)?);
         if self.is_external(stream, flags)? {
@@ -49,8 +60,10 @@ entry_points! {
         }
         call.await_event(stream, event)
     }
-    fn cudaEventQuery | cuEventQuery(call, event: EventId) { call.query_event(event) }
-    fn cudaEventSynchronize | cuEventSynchronize(call, event: EventId) { call.synchronize_event(event) }
+    fn cudaEventQuery | cuEventQuery(call, event: EventId) { call.before_waiting(event).and_then(|()| call.query_event(event)) }
+    fn cudaEventSynchronize | cuEventSynchronize(call, event: EventId) {
+        call.before_waiting(event).and_then(|()| call.synchronize_event(event))
+    }
     fn cudaEventElapsedTime | cudaEventElapsedTime_v2 | cuEventElapsedTime | cuEventElapsedTime_v2(
         call, milliseconds: Out<f32>, start: EventId, end: EventId,
     ) {

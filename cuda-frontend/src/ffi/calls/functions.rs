@@ -7,7 +7,7 @@ use crate::error::{Code, Result, require};
 use crate::ffi::arguments::{Array, In, Out, Word};
 use crate::ffi::call::Call;
 use crate::ffi::version::runtime_version;
-use crate::module::{Attribute, Function, FunctionId, ModuleId, Shape};
+use crate::module::{Attribute, CachePreference, Function, FunctionId, ModuleId, Shape};
 
 /// Gives the dynamic shared memory of a block of so many threads.
 type SharedBytesOf = Option<extern "C" fn(u32) -> u64>;
@@ -55,6 +55,11 @@ impl Call {
         Ok(bytes)
     }
 
+    fn prefer(&mut self, function: FunctionId, preference: CachePreference) -> Result {
+        self.modules.functions.get_mut(function)?.cache_preference = preference.checked()?;
+        Ok(())
+    }
+
     fn count_clusters(&mut self, count: Out<u32>, function: Word, shape: &Shape) -> Result {
         let function = self.function(function.bits())?;
         count.set(self.resident_clusters(function, shape)?)
@@ -86,11 +91,17 @@ entry_points! {
         let function = call.function_on(kernel, device)?;
         call.set_function_attribute(function, attribute, value)
     }
-    // Preferences that the simulated SM is free to ignore, as the real one is.
-    fn cudaFuncSetCacheConfig | cuFuncSetCacheConfig | cuKernelSetCacheConfig | cudaFuncSetSharedMemConfig
-        | cuFuncSetSharedMemConfig(call, function: Word, config: u32)
-    {
-        call.function(function.bits()).and(require(config <= 3))
+    fn cudaFuncSetCacheConfig | cuFuncSetCacheConfig(call, function: Word, preference: CachePreference) {
+        let function = call.function(function.bits())?;
+        call.prefer(function, preference)
+    }
+    fn cuKernelSetCacheConfig(call, kernel: Word, preference: CachePreference, device: i32) {
+        let function = call.function_on(kernel, device)?;
+        call.prefer(function, preference)
+    }
+    // Banks have one width only.
+    fn cudaFuncSetSharedMemConfig | cuFuncSetSharedMemConfig(call, function: Word, config: u32) {
+        call.function(function.bits()).and(require(config <= 2))
     }
 
     fn cudaGetFuncBySymbol | cuKernelGetFunction(call, function: Out<FunctionId>, kernel: Word) {

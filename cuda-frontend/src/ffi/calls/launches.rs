@@ -105,6 +105,7 @@ impl Arguments {
         } else {
             require(self.pointers.is_null())?;
             let (buffer, bytes) = self.buffer()?;
+            Code::LaunchOutOfResources.unless(bytes <= packed.len().next_multiple_of(8))?;
             let length = bytes.min(packed.len());
             buffer.read_into(&mut packed[..length])?;
         }
@@ -143,7 +144,12 @@ impl Call {
     }
 
     fn launch(&mut self, function: u64, shape: Shape, arguments: Arguments, stream: StreamId) -> Result {
-        let call = self.checked_call(function, shape, arguments)?;
+        let call = self.checked_call(function, shape, arguments).inspect_err(|error| {
+            // A graph that lacked the launch would be wrong.
+            if let Ok(stream) = self.stream(stream) {
+                self.break_capture(stream, error.code);
+            }
+        })?;
         self.submit_call(call, stream)
     }
 }

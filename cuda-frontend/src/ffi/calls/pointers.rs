@@ -95,7 +95,7 @@ impl Call {
 
 entry_points! {
     fn cudaPointerGetAttributes(call, answer: Out<Description>, address: Word) {
-        call.context()?;
+        call.any_context()?;
         let allocation = call.address_space().allocation(address.bits());
         let description @ Description { memory_type, device, device_pointer, host_pointer } = describe(address.bits(), allocation);
         if runtime_version() >= 11000 {

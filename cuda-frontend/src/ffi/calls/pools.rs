@@ -64,17 +64,17 @@ impl Call {
 
 entry_points! {
     fn cudaMallocAsync/ptsz | cuMemAllocAsync/ptsz(call, address: Out<u64>, bytes: u64, stream: StreamId) {
-        let stream = call.stream(stream)?;
+        let stream = call.stream_outside_capture(stream)?;
         address.with(|| call.allocate_in_order(stream, None, bytes))
     }
     fn cudaMallocFromPoolAsync/ptsz | cuMemAllocFromPoolAsync/ptsz(
         call, address: Out<u64>, bytes: u64, pool: PoolId, stream: StreamId,
     ) {
-        let stream = call.stream(stream)?;
+        let stream = call.stream_outside_capture(stream)?;
         address.with(|| call.allocate_in_order(stream, Some(pool), bytes))
     }
     fn cudaFreeAsync/ptsz | cuMemFreeAsync/ptsz(call, address: Word, stream: StreamId) {
-        let stream = call.stream(stream)?;
+        let stream = call.stream_outside_capture(stream)?;
         if address.bits() == 0 { Ok(()) } else { call.free_in_order(stream, address.bits()) }
     }
 

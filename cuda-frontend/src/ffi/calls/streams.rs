@@ -46,10 +46,10 @@ entry_points! {
         call.stream(stream).and_then(|_| call.destroy_stream(stream))
     }
     fn cudaStreamSynchronize/ptsz | cuStreamSynchronize/ptsz(call, stream: StreamId) {
-        call.stream(stream).and_then(|stream| call.synchronize_stream(stream))
+        call.stream_outside_capture(stream).and_then(|stream| call.synchronize_stream(stream))
     }
     fn cudaStreamQuery/ptsz | cuStreamQuery/ptsz(call, stream: StreamId) {
-        call.stream(stream).and_then(|stream| call.query_stream(stream))
+        call.stream_outside_capture(stream).and_then(|stream| call.query_stream(stream))
     }
 
     fn cudaLaunchHostFunc/ptsz | cuLaunchHostFunc/ptsz(call, stream: StreamId, function: HostFn, data: usize) {
