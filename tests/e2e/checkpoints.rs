@@ -61,8 +61,7 @@ resumes! {
 
 /// A session with the demo's files, and the statistics of an unbroken run.
 fn demo() -> (Session, serde_json::Value, Duration) {
-    let session = Session::new();
-    session.heddle("demo --write .").succeeds();
+    let session = Session::with_small_demo();
     let start = Instant::now();
     session.heddle("launch demo.ron --gpu tiny --stats unbroken.json").succeeds();
     let statistics = session.statistics("unbroken.json");
@@ -116,10 +115,10 @@ fn sigterm_saves_in_the_middle_of_a_kernel() {
 #[test]
 fn a_full_disk_is_an_error_and_keeps_the_last_checkpoint() {
     let (session, unbroken, _) = demo();
-    session.heddle(&format!("launch demo.ron {SAVING} --max-cycles 20000")).succeeds();
-    // No file can grow past 512 KiB, which the statistics don't need and the pages do.
+    session.heddle(&format!("launch demo.ron {SAVING} --max-cycles 8000")).succeeds();
+    // No file can grow past 128 KiB, which the statistics don't need and the pages do.
     let mut limited = Command::new("sh");
-    limited.args(["-c", &format!("trap '' XFSZ; ulimit -f 1024; exec \"$0\" launch demo.ron {SAVING}"), HEDDLE]);
+    limited.args(["-c", &format!("trap '' XFSZ; ulimit -f 256; exec \"$0\" launch demo.ron {SAVING}"), HEDDLE]);
     session.start(&mut limited).wait().fails_saying(&["can't save a checkpoint", "checks passed"]);
     finishes_as(&session, &unbroken);
 }
@@ -127,7 +126,7 @@ fn a_full_disk_is_an_error_and_keeps_the_last_checkpoint() {
 #[test]
 fn a_damaged_or_newer_file_is_refused_by_name_and_left_alone() {
     let (session, ..) = demo();
-    session.heddle(&format!("launch demo.ron {SAVING} --max-cycles 20000")).succeeds();
+    session.heddle(&format!("launch demo.ron {SAVING} --max-cycles 8000")).succeeds();
     let saved = files_in(&session.path("saved"));
     let page = saved.keys().find(|path| path.parent().unwrap().ends_with("pages")).unwrap().clone();
     let named = ["run.json", "process-0/checkpoint", "process-0/journal"].map(|name| session.path("saved").join(name));

@@ -125,7 +125,7 @@ fn recording_takes_the_chosen_launches_and_only_the_memory_that_they_reach() {
     session.heddle_on("record --out r", &program, &["small"]).fails_saying(&["not empty"]);
 }
 
-/// The fixture is a launch of `programs/long/sample_texture.cu`, to which a check of its result was added.
+/// The fixture is a launch of `blend.cu`, which is beside it, to which a check of its result was added.
 #[test]
 fn a_recording_of_the_first_release_still_runs() {
     Session::with_fixture("recording-1")

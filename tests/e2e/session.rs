@@ -42,6 +42,18 @@ impl Session {
         Self { folder: tempfile::Builder::new().prefix("heddle tést ").tempdir().unwrap(), commands: 0.into() }
     }
 
+    /// With the demo's files, for a matrix of 256 x 256.
+    pub fn with_small_demo() -> Self {
+        let session = Self::new();
+        session.heddle("demo --write .").succeeds();
+        let changes = [("4194304", "65536"), ("2048", "256"), ("[64, 256]", "[8, 32]"), ("[64, 64]", "[8, 8]")];
+        session.write(
+            "demo.ron",
+            changes.iter().fold(session.read("demo.ron"), |text, (from, to)| text.replace(from, to)),
+        );
+        session
+    }
+
     /// With a copy of what is in `fixtures/NAME`.
     pub fn with_fixture(name: &str) -> Self {
         let session = Self::new();
