@@ -25,6 +25,10 @@ pub(crate) enum Kind {
     Node,
     Executable,
     UserObject,
+    Array,
+    TextureObject,
+    TextureReference,
+    GraphicsBuffer,
 }
 
 /// Something that programs refer to by handle.

@@ -10,6 +10,7 @@ mod error;
 #[doc(hidden)]
 pub mod ffi;
 mod graph;
+mod graphics;
 mod handle;
 mod hardware;
 pub mod launch_file;
@@ -21,6 +22,7 @@ pub mod ron_file;
 mod selection;
 mod settings;
 mod simulation;
+mod texture;
 mod time;
 mod timeline;
 

@@ -89,7 +89,16 @@ impl Journalled {
         };
         memories[0].list_host_visible_stores();
         let (settings, running) = (settings.clone(), BTreeMap::new());
-        Ok(Self { gpus, memories, settings, phase, running, kernels_ended: 0, allocations: Allocations::default(), undelivered: Vec::new() })
+        Ok(Self {
+            gpus,
+            memories,
+            settings,
+            phase,
+            running,
+            kernels_ended: 0,
+            allocations: Allocations::default(),
+            undelivered: Vec::new(),
+        })
     }
 
     pub(super) fn start(&mut self, task: TaskId, device: usize, now: Time, launch: &Launch, mode: Mode) -> Result {
@@ -218,10 +227,13 @@ impl Journalled {
         let outcome = act(&mut self.gpus);
         if let Some(before) = self.allocations.refresh(&self.memories[0]) {
             let lacking = |list: &[Allocation], other: &[Allocation]| {
-                let has = |it: &Allocation| other.binary_search_by_key(&it.start, |it| it.start).is_ok_and(|at| other[at] == *it);
+                let has = |it: &Allocation| {
+                    other.binary_search_by_key(&it.start, |it| it.start).is_ok_and(|at| other[at] == *it)
+                };
                 list.iter().filter(|it| !has(it)).copied().collect()
             };
-            (entry.allocated, entry.freed) = (lacking(&self.allocations.list, &before), lacking(&before, &self.allocations.list));
+            (entry.allocated, entry.freed) =
+                (lacking(&self.allocations.list, &before), lacking(&before, &self.allocations.list));
         }
         outcome
     }
@@ -322,11 +334,11 @@ impl Replay {
     /// Makes memory what the next entry says.
     fn show(&mut self, memories: &[Arc<Memory>]) -> Result {
         for allocation in &self.next.freed {
- memories[0].free(allocation.start)?;
-}
+            memories[0].free(allocation.start)?;
+        }
         for &Allocation { start, bytes, kind, device, .. } in &self.next.allocated {
             let memory = memories.get(device).ok_or_else(|| self.found.damaged_journal())?;
-memory.allocate_at(start, bytes, kind)?;
+            memory.allocate_at(start, bytes, kind)?;
         }
         for group in pages::groups(self.next.shown.iter().copied()) {
             if !pages::scatter(&memories[0], &group, &self.journal.bytes()?) {

@@ -167,6 +167,8 @@ impl Host<'_> {
         self.abandon_captures_of(context);
         self.streams.retain(|stream| stream.context != context);
         self.events.retain(|event| event.context != context);
+        self.textures.forget(context);
+        self.buffers.retain(|buffer| buffer.context != context);
         self.unload_modules_of(context);
         self.free_allocations_of(context);
         Ok(())

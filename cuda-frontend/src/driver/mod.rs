@@ -36,11 +36,13 @@ pub(crate) use stream::{PRIORITIES, Stream, StreamId, ThreadKey};
 use crate::Settings;
 use crate::error::{Code, Result};
 use crate::graph::Graphs;
+use crate::graphics::Buffer;
 use crate::handle::Table;
 use crate::hardware::{self, Hardware};
 use crate::memory::{Allocations, Pool, PoolId};
 use crate::module::Modules;
 use crate::selection::Selector;
+use crate::texture::Textures;
 use crate::time::Time;
 use crate::timeline::Timeline;
 
@@ -79,6 +81,8 @@ pub(crate) struct State {
     pub pools: Table<Pool>,
     pub modules: Modules,
     pub graphs: Graphs,
+    pub textures: Textures,
+    pub buffers: Table<Buffer>,
     /// The host's clock. It leads the devices', which catch up when the host waits.
     pub host_time: Time,
     pub reporter: reporter::Reporter,
@@ -107,6 +111,8 @@ impl Driver {
                 pools: Table::default(),
                 modules: Modules::default(),
                 graphs: Graphs::default(),
+                textures: Textures::default(),
+                buffers: Table::default(),
                 host_time: Time::default(),
                 reporter,
                 ranges: ranges::Ranges::default(),

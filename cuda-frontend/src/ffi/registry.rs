@@ -30,6 +30,11 @@ pub(crate) enum Role {
     Variable,
     /// The program reaches it through this pointer, which is filled in when the module is loaded.
     ManagedVariable(Word),
+    /// A texture reference, with its `textureReference` and its `cudaTextureReadMode`.
+    Texture {
+        declaration: Word,
+        reads_fractions: u32,
+    },
 }
 
 static ENTITIES: Mutex<BTreeMap<u64, Entity>> = Mutex::new(BTreeMap::new());

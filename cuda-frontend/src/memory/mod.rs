@@ -106,11 +106,6 @@ impl State {
         self.allocations.owners.get(&self.address_space().allocation(address)?.start)
     }
 
-    /// How the array with this handle lies in memory.
-    pub(crate) fn array_layout(&self, _array: u64) -> Result<ArrayLayout> {
-        Err(Code::InvalidHandle.into())
-    }
-
     /// Frees the allocation at `address`, which no queued work uses.
     fn release(&mut self, address: u64) -> Result {
         match self.allocations.source(address).ok_or(Code::InvalidValue)? {

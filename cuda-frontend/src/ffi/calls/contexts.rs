@@ -47,7 +47,9 @@ impl Call {
 }
 
 entry_points! {
-    fn cuCtxCreate | cuCtxCreate_v2(call, context: Out<ContextId>, flags: u32, device: i32) {
+    fn cuCtxCreate | cuCtxCreate_v2 | cuGLCtxCreate | cuGLCtxCreate_v2(
+        call, context: Out<ContextId>, flags: u32, device: i32,
+    ) {
         call.push_new_context(context, flags, device)
     }
     fn cuCtxCreate_v3(call, context: Out<ContextId>, _affinities: Word, _count: i32, flags: u32, device: i32) {

@@ -42,6 +42,11 @@ impl CopyKind {
         Code::InvalidCopyDirection.unless(!matches!(from, Place::Host(_))).map(|()| to)
     }
 
+    /// Checks it for a copy whose ends are both known to be on the device.
+    pub(super) fn check_within_device(self) -> Result {
+        Code::InvalidCopyDirection.unless(matches!(self.0, Self::DEVICE_TO_DEVICE | Self::INFERRED))
+    }
+
     pub(super) fn linear(self, to: Pointer, from: Pointer, bytes: u64) -> Result<CopyRequest> {
         self.places(to, from).map(|(to, from)| CopyRequest::linear(to, from, bytes))
     }

@@ -22,7 +22,7 @@ entry_points! {
     fn cudaGetDeviceCount | cuDeviceGetCount(call, count: Out<i32>) { count.set(call.devices.len() as i32) }
     fn cuDeviceGet(call, handle: Out<i32>, device: i32) { handle.with(|| call.ordinal(device).map(|_| device)) }
     fn cudaGetDevice(call, device: Out<i32>) { device.set(call.current_device() as i32) }
-    fn cudaSetDevice(call, device: i32) {
+    fn cudaSetDevice | cudaGLSetGLDevice(call, device: i32) {
         let device = call.ordinal(device)?;
         call.use_primary(device).map(drop)
     }

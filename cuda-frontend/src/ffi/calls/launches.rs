@@ -140,6 +140,7 @@ impl Call {
     pub(super) fn submit_call(&mut self, call: KernelCall, stream: StreamId) -> Result {
         let stream = self.stream(stream)?;
         Code::InvalidHandle.unless(self.streams.get(stream)?.context == self.context_of_function(call.function)?)?;
+        self.reread_declared_textures();
         self.submit(stream, Command::Kernel(call))
     }
 

@@ -1,6 +1,8 @@
 //! The entry points, a file for each area of the API. Runtime and driver calls that take the same arguments share a body.
 
 mod allocation;
+mod array_copies;
+mod arrays;
 mod attributes;
 mod capture;
 mod contexts;
@@ -12,6 +14,7 @@ mod events;
 mod executables;
 mod fills;
 mod functions;
+mod graphics;
 mod graphs;
 mod launches;
 mod libraries;
@@ -20,6 +23,7 @@ mod modules;
 mod node_parameters;
 mod nodes;
 mod old_launches;
+mod old_textures;
 mod pointers;
 mod pools;
 mod proc_address;
@@ -27,6 +31,9 @@ mod properties;
 mod registration;
 mod stream_values;
 mod streams;
+mod tensor_maps;
+mod texture_objects;
+mod texture_references;
 mod unsupported;
 mod user_objects;
 mod virtual_memory;
