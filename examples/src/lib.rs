@@ -5,4 +5,6 @@ use heddle as _;
 
 mod bimodal_insertion;
 mod fair_share;
+mod link_compression;
 mod read_combiner;
+mod tlb;

@@ -3,5 +3,7 @@
 use heddle_examples as _;
 
 mod bimodal_insertion;
+mod link_compression;
 mod read_combiner;
 mod support;
+mod tlb;
