@@ -91,5 +91,7 @@ pub use test_bench::{TestBench, TestBenchSetup};
 pub use time::{Clock, Cycle, NEVER, Time};
 pub use topology::Topology;
 
+/// The registry, for whatever has no macro of its own.
+pub use inventory;
 #[doc(hidden)]
-pub use {inventory, policy::PolicyMaker, port::PortBinder, serde};
+pub use {policy::PolicyMaker, port::PortBinder, serde};

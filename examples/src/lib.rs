@@ -4,6 +4,9 @@
 use heddle as _;
 
 mod bimodal_insertion;
+mod cache_conscious;
+mod crc_instruction;
+mod divide_by_ipc;
 mod fair_share;
 mod link_compression;
 mod read_combiner;

@@ -2,11 +2,14 @@
 //!
 //! Tests that need a tool run when `build.rs` finds it, and show as ignored when it doesn't.
 
+mod bench;
 mod checkpoints;
 mod entering;
 mod inspecting;
 mod launch_files;
+mod plugins;
 mod recorded_outputs;
 mod regions;
 mod session;
 mod sweeps;
+mod topology_commands;

@@ -151,6 +151,7 @@ mod tests {
     #[test]
     fn units_follow_the_arithmetic() {
         assert_eq!(result("2 * 25MiB / (4 + 1)"), "10 MiB");
+        assert_eq!(result("1 MiB + 1 B"), "1048577 B");
         assert_eq!(result("64 B/cycle * 1.5 GHz"), "96 GB/s");
         assert_eq!(result("10 ns * 2e9 Hz - 1"), "19 cycles");
         assert_eq!(result("max(1, floor(7 / 2)) % 2"), "1");

@@ -107,8 +107,13 @@ impl Quantity {
 impl fmt::Display for Quantity {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let units = || UNITS.iter().filter(|unit| unit.2 == self.dimension);
-        let rounded = |value: f64| (value * 1e6).round() / 1e6;
-        match units().find(|unit| self.value.abs() >= unit.1).or(units().find(|unit| unit.1 == 1.0)) {
+        // A size is shown exactly, and any other fraction to six digits.
+        let suits = |size: f64| self.dimension != Dimension::BYTES || (self.value / size * 8.0).fract() == 0.0;
+        let rounded = |value: f64| match self.dimension == Dimension::BYTES || value.fract() == 0.0 {
+            true => value,
+            false => format!("{value:.5e}").parse().unwrap_or(value),
+        };
+        match units().find(|unit| self.value.abs() >= unit.1 && suits(unit.1)).or(units().find(|unit| unit.1 == 1.0)) {
             Some((name, size, _)) => write!(f, "{} {name}", rounded(self.value / size)),
             None => write!(f, "{}", rounded(self.value)),
         }

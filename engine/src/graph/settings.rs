@@ -61,7 +61,7 @@ impl Graph {
     pub fn show_time(&self, time: Time) -> String {
         match self.clocks.first().filter(|(_, clock)| time.0.is_multiple_of(clock.period().0)) {
             Some((_, clock)) => format!("{} cycles", clock.cycle_at(time)),
-            None => format!("{:.3} ns", time.seconds() * 1e9),
+            None => format!("{} ns", (time.seconds() * 1e12).round() / 1e3),
         }
     }
 

@@ -102,7 +102,7 @@ impl InputState {
         if run.credits != 0 {
             let (to, peer) = run.far_end(peer);
             let (time, arrival) = run.arrival(clock.time_of(now));
-            outbox.bag(to, run.within_island, time).credits.push(Credit { arrival, to, peer });
+            outbox.bag(to, run.within_window, time).credits.push(Credit { arrival, to, peer });
         }
         self.head += 1;
         if let Some(next) = self.queue.get(self.head) {

@@ -70,7 +70,7 @@ pub(crate) struct Place {
 /// What one worker's components have sent during a window.
 #[derive(Default)]
 pub(crate) struct Outbox {
-    /// Mail for each worker, then mail within the running island.
+    /// Mail for each worker, then mail that the running island needs within this window.
     pub bags: Vec<Mail>,
     /// The place of every component.
     pub places: std::sync::Arc<[Place]>,
@@ -81,8 +81,8 @@ pub(crate) struct Outbox {
 impl Outbox {
     /// The bag for mail to `to` that arrives at `time`.
     #[inline]
-    pub fn bag(&mut self, to: Address, within_island: bool, time: Time) -> &mut Mail {
-        let index = if within_island {
+    pub fn bag(&mut self, to: Address, within_window: bool, time: Time) -> &mut Mail {
+        let index = if within_window {
             self.bags.len() - 1
         } else {
             self.earliest = self.earliest.min(time);

@@ -122,7 +122,7 @@ impl OutputState {
         let (to, peer) = run.far_end(peer as u16);
         let (time, arrival) = run.arrival(clock.time_of(start >> FRACTION_BITS));
         let envelope = Envelope { arrival, to, peer, bytes, payload: Payload::new(message) };
-        outbox.bag(to, run.within_island, time).messages.push(envelope);
+        outbox.bag(to, run.within_window, time).messages.push(envelope);
         start >> FRACTION_BITS
     }
 

@@ -29,7 +29,8 @@ pub(crate) struct Run {
     pub remote_peer_step: u16,
     /// Messages that may be unreceived at once for each peer; 0 for no limit.
     pub credits: u16,
-    pub within_island: bool,
+    /// Whether mail may arrive in the window in which it is sent, as it only can within an island.
+    pub within_window: bool,
     /// Fractions of this port's cycle that a byte occupies it.
     pub byte_time: u32,
     /// Of messages from an output, and of credits from an input.
@@ -81,7 +82,7 @@ impl Run {
             grown.address_step = next.address.0.wrapping_sub(self.address.0);
             grown.remote_peer_step = next.remote_peer.wrapping_sub(self.remote_peer);
         }
-        let link = |run: &Run| (run.channel, run.within_island, run.remote_clock);
+        let link = |run: &Run| (run.channel, run.within_window, run.remote_clock);
         let continues = link(self) == link(next) && grown.far_end(next.first_peer) == (next.address, next.remote_peer);
         if continues {
             *self = Run { count: self.count + 1, ..grown };

@@ -77,7 +77,7 @@ fn wire(graph: &Graph, node: &Node, peers: &[Connection], sending: bool) -> Wiri
             remote_peer: connection.remote_peer() as u16,
             remote_peer_step: 0,
             credits: channel.credits.unwrap_or(0),
-            within_island: remote.island() == node.island(),
+            within_window: channel.latency < graph.window(),
             byte_time: Run::byte_time(node.clock(), if sending { channel.send_rate } else { channel.receive_rate }),
             latency: channel.latency,
             remote_clock: remote.clock(),

@@ -19,7 +19,7 @@ pub(super) struct Failure {
 
 #[repr(C, align(64))]
 pub(super) struct Island {
-    /// Whether it is one component that sends nothing to itself, and so needs no agenda.
+    /// Whether it is one component that sends itself nothing within a window, and so needs no agenda.
     alone: bool,
     pub id: u32,
     pub cells: SmallVec<[Cell; 1]>,
@@ -31,7 +31,7 @@ pub(super) struct Island {
 
 impl Island {
     pub fn new(id: usize, mut cells: SmallVec<[Cell; 1]>) -> Island {
-        let alone = cells.len() == 1 && !cells[0].runs_mut().any(|run| run.within_island);
+        let alone = cells.len() == 1 && !cells[0].runs_mut().any(|run| run.within_window);
         let mut island = Island { alone, id: id as u32, cells, agenda: BinaryHeap::new(), load: 0 };
         island.reschedule();
         island
