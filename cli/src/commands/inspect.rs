@@ -9,12 +9,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use heddle_components::gpu::{BlockNeeds, Properties};
 use heddle_cuda::binary::{self, BinaryError, Compression, DeviceCode, EntryKind, Ptx};
-use heddle_ptx::exec::Executor;
 use heddle_ptx::link::Program;
-use heddle_ptx::machine::{Flow, LaunchId, MachineOp, MachineReg};
 use heddle_ptx::memory::{MAX_CAPACITY, Memory};
 use heddle_ptx::syntax::StateSpace;
-use heddle_ptx::{Kernel, KernelInfo, LoadOptions, LoadedModule, syntax};
+use heddle_ptx::{LoadOptions, LoadedModule, syntax};
 
 use crate::inject::MappedFile;
 use crate::options::{self, GpuOptions};
@@ -128,7 +126,7 @@ impl Arguments {
         for kernel in
             module.iter().filter(|_| self.lowered).flat_map(LoadedModule::kernels).filter(|it| self.wants(it.name()))
         {
-            write!(page, "\n{}:\n{}", text::demangled(kernel.name()), listing(&kernel)?)?;
+            write!(page, "\n{}", kernel.listing()?)?;
         }
         Ok(contents)
     }
@@ -220,23 +218,6 @@ fn versions(code: &DeviceCode) -> String {
         vec![format!("  {kind}"), entry.target(), size, stored.into(), entry.source_name().unwrap_or_default()]
     };
     text::left_aligned_table(&code.fat_binaries().iter().flat_map(|fat| fat.entries()).map(row).collect::<Vec<_>>())
-}
-
-/// A line for each machine operation: its number, name, registers, unit and PTX line.
-fn listing(kernel: &Arc<Kernel>) -> Result<String> {
-    let info = KernelInfo::new(Arc::clone(kernel), [1; 3], [1; 3], vec![0; kernel.argument_bytes()]);
-    let launch = Executor::new(Arc::new(Memory::new(MAX_CAPACITY)), 1, 1).begin_launch(LaunchId(0), Arc::new(info))?;
-    let names =
-        |registers: &[MachineReg]| registers.iter().map(|it| format!("R{}", it.0)).collect::<Vec<_>>().join(" ");
-    let row = |(index, op): (usize, &MachineOp)| {
-        let target = if let Flow::Branch(to) | Flow::Jump(to) = op.flow { format!(" to {to}") } else { String::new() };
-        let unit = format!("{:?}", op.unit).chars().take_while(char::is_ascii_alphanumeric).collect();
-        let operation = format!("{}{target}", op.mnemonic);
-        vec![format!("{index:>6}"), format!("{:>8}", op.line), unit, operation, names(&op.writes), names(&op.reads)]
-    };
-    let headings = ["", "PTX line", "unit", "operation", "writes", "reads"].map(String::from).to_vec();
-    let rows = [headings].into_iter().chain(launch.code().ops.iter().enumerate().map(row));
-    Ok(text::left_aligned_table(&rows.collect::<Vec<_>>()))
 }
 
 fn write_ptx(folder: &Path, ptx: &Ptx) -> Result<PathBuf> {

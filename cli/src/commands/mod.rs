@@ -6,6 +6,7 @@ mod components;
 mod demo;
 mod inspect;
 mod launch;
+mod correlate;
 mod new_plugin;
 mod record;
 mod run;
@@ -41,6 +42,7 @@ enum Command {
     Inspect(inspect::Arguments),
     Record(Box<record::Arguments>),
     Sweep(Box<sweep::Arguments>),
+    Correlate(correlate::Arguments),
     Topology(topology::Arguments),
     Components(components::Arguments),
     Bench(Box<bench::Arguments>),
@@ -70,6 +72,7 @@ impl CommandLine {
             Command::Inspect(arguments) => arguments.execute(),
             Command::Record(arguments) => arguments.execute(library),
             Command::Sweep(arguments) => arguments.execute(),
+            Command::Correlate(arguments) => arguments.execute(),
             Command::Topology(arguments) => arguments.execute(),
             Command::Components(arguments) => arguments.execute(),
             Command::Bench(arguments) => arguments.execute(),

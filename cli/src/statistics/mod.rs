@@ -15,7 +15,7 @@ use anyhow::{Context, Result};
 use heddle_cuda::Settings;
 use tempfile::TempDir;
 
-pub(crate) use self::file::Statistics;
+pub(crate) use self::file::{KernelEntry, Statistics};
 use self::summary::Summary;
 pub(crate) use self::summary::Totals;
 use crate::output_file::OutputFile;

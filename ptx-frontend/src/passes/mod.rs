@@ -7,8 +7,11 @@
 mod analysis;
 mod backend;
 mod edit;
+mod listing;
 mod rewrite;
 mod select;
+#[cfg(test)]
+mod tests;
 
 use crate::ir::Function;
 
