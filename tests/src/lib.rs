@@ -1,5 +1,7 @@
 //! Builds the programs under `programs/`, and compares what they print with what an H100 printed.
 
+pub mod accuracy;
+
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
