@@ -16,7 +16,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             println!("cargo::rustc-cfg={cfg}\ncargo::rustc-env=FOUND_{variable}={}", path.display());
         }
     }
-    for suite in ["api", "simt", "workloads"] {
+    for suite in ["api", "mirrored", "simt", "workloads"] {
         println!("cargo::rerun-if-changed=programs/{suite}");
         let mut calls = String::new();
         for entry in fs::read_dir(Path::new("programs").join(suite))? {

@@ -20,6 +20,13 @@ fn conforms(program: &Program) {
     }
 }
 
+fn agrees_with_the_host(program: &Program) {
+    for (mode, _) in MODES {
+        let printed = Session::new().heddle_on(&format!("run {mode}"), program.build(), &[]).succeeds().stdout;
+        assert!(!printed.is_empty() && printed.lines().all(|line| line.ends_with(": ok")), "{printed}");
+    }
+}
+
 fn is_right_and_deterministic(workload: &Program) {
     let session = Session::new();
     for (mode, figure) in MODES {
@@ -56,6 +63,7 @@ macro_rules! suite {
 
 suite!(workloads, "workloads", nvcc, "needs nvcc", |program, _| is_right_and_deterministic(&program));
 suite!(simt, "simt", nvcc, "needs nvcc", |program, _| conforms(&program));
+suite!(mirrored, "mirrored", nvcc, "needs nvcc", |program, _| agrees_with_the_host(&program));
 suite!(api, "api", nvcc, "needs nvcc", |program, _| conforms(&program));
 suite!(api_with_cuda_12, "api", nvcc12, "needs NVCC12", |program, name| match name {
     // CUDA 12.6 can't build one of its architectures, so it is built for the others.

@@ -9,7 +9,7 @@ use std::{env, fs};
 
 /// The relative error that a line `approx NAME VALUE` allows.
 const APPROX_TOLERANCE: f64 = 1e-3;
-const SUITES_WITH_HEADERS: [&str; 3] = ["api", "simt", "workloads"];
+const SUITES_WITH_HEADERS: [&str; 4] = ["api", "mirrored", "simt", "workloads"];
 
 /// The folder of all suites.
 pub fn programs() -> &'static Path {

@@ -107,7 +107,8 @@ impl Functional {
 
     /// Runs the round that begins at `now`.
     pub fn round(&mut self, shared: &Shared, now: Time, core: heddle_engine::Clock, pool: &mut Pool) -> Round {
-        let warps = self.place() + self.sms.iter().map(|sm| sm.runnable.count_ones()).sum::<u32>();
+        let warps =
+            self.place() + self.sms.iter().map(|sm| sm.runnable.count_ones() + sm.sleepers.len() as u32).sum::<u32>();
         let clocks: [Clock; TURNS as usize] = std::array::from_fn(|turn| {
             let time = now + core.time_of(turn as u64 * TURN_CYCLES);
             Clock { cycles: core.cycle_at(time), nanoseconds: time.nanoseconds() }

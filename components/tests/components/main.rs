@@ -1,4 +1,5 @@
 //! Components wired into topologies, through the public interface alone.
 
 mod gpu;
+mod kernels;
 mod memory;

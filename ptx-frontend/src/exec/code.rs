@@ -35,6 +35,8 @@ pub struct Executable {
     pub frame_alignment: u32,
     /// Whether streams that the kernel makes can wait for each other.
     pub joins_streams: bool,
+    /// The instructions that fail a launch that reaches them.
+    pub unsupported: Vec<crate::Error>,
     /// What it takes here, whatever the real compiler made of it.
     pub resources: Resources,
 }

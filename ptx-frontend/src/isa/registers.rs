@@ -125,6 +125,22 @@ impl Registers<'_> {
         &(if slot.is_pool() { self.pool } else { &*self.rows })[slot.index()]
     }
 
+    /// The two rows of a 64-bit value.
+    #[inline(always)]
+    pub fn wide(&self, slot: Slot) -> [&Row; 2] {
+        let rows = &(if slot.is_pool() { self.pool } else { &*self.rows })[..slot.index() + 2];
+        [&rows[slot.index()], &rows[slot.index() + 1]]
+    }
+
+    /// Writes a 64-bit value in the lanes of `mask`.
+    #[inline(always)]
+    pub fn set_wide(&mut self, slot: Slot, value: &[Row; 2], mask: u32) {
+        if let Some([low, high]) = self.rows.get_mut(usize::from(slot.0)..usize::from(slot.0) + 2) {
+            low.merge(&value[0], mask);
+            high.merge(&value[1], mask);
+        }
+    }
+
     /// Writes the lanes of `mask`.
     #[inline(always)]
     pub fn set_row(&mut self, slot: Slot, value: &Row, mask: u32) {

@@ -12,13 +12,15 @@ use crate::exec::code::Locations;
 use crate::exec::{FaultKind, MAX_STACK_BYTES};
 use crate::ir::{BlockId, Function, Guard, Opcode, Operand, Reg};
 use crate::isa::{self, Argument, Decoded, Op};
-use crate::link::FunctionId;
+use crate::link::{FunctionId, Symbol};
 use crate::syntax::ast::{self, Instruction, Statement, Variable};
 use crate::syntax::{StateSpace, Type};
 use crate::{Error, ErrorKind, Result, tensor, texture};
 
 /// Instructions of GPUs after the H100, and those that need several GPUs behind a switch.
 const UNSUPPORTED_OPCODES: [&str; 3] = ["tcgen05", "clusterlaunchcontrol", "multimem"];
+/// How many unsupported instructions a kernel lists: finding an excerpt takes a pass over the text.
+const LISTED_UNSUPPORTED: usize = 8;
 /// From this target on, PTX may have forms that heddle has never heard of.
 const FIRST_UNKNOWN_TARGET: u32 = 100;
 
@@ -158,6 +160,7 @@ impl<'a> Builder<'a> {
         self.variables.insert(&variable.name, variable);
         let meaning = match space {
             StateSpace::Reg => return self.declare_register(&variable.name, None, variable.ty, variable.vector),
+            StateSpace::Shared if variable.linkage == ast::Linkage::Extern => self.hoisted(variable)?,
             StateSpace::Shared => Meaning::Shared(self.unit.allocate_shared(variable)?),
             StateSpace::Param => self.parameter_words(variable)?,
             StateSpace::Local => {
@@ -167,13 +170,16 @@ impl<'a> Builder<'a> {
                     offset.ok_or_else(|| Error::limit("a function's local variables may take at most 512 KiB"))?,
                 )
             }
-            StateSpace::Global | StateSpace::Const => {
-                return Err(Error::unsupported(
-                    "a global or constant variable inside a function; move it to module scope",
-                ));
-            }
+            StateSpace::Global | StateSpace::Const => self.hoisted(variable)?,
         };
         self.names.declare(&variable.name, None, meaning).map(|()| meaning)
+    }
+
+    fn hoisted(&self, variable: &Variable) -> Result<Meaning<'a>> {
+        match self.module_symbol(&self.program.function(self.id).hoisted_name(variable)) {
+            Some(Symbol::Variable(id)) => Ok(Meaning::Hoisted(id)),
+            _ => Err(undeclared(&variable.name)),
+        }
     }
 
     pub(super) fn label(&self, name: &'a str) -> Result<BlockId> {
@@ -199,6 +205,10 @@ impl<'a> Builder<'a> {
             {
                 self.insts().truncate(insts);
                 let cause = format!("heddle cannot run `{}`: {}", instruction.mnemonic(), error.cause());
+                if self.unit.unsupported.len() < LISTED_UNSUPPORTED {
+                    let source = &self.program.function(self.id).source;
+                    self.unit.unsupported.push(Error::unsupported(&cause).at(source, self.line));
+                }
                 self.builtin(Builtin::fault(FaultKind::Unsupported, cause), &[], &[]);
                 Ok(())
             }
@@ -210,6 +220,8 @@ impl<'a> Builder<'a> {
         if UNSUPPORTED_OPCODES.contains(&instruction.opcode) {
             return Err(Error::unsupported("it needs hardware that is not modelled"));
         }
+        let spelled_out = self.with_vectors_spelled_out(instruction);
+        let instruction = spelled_out.as_ref().unwrap_or(instruction);
         if let Some(decoded) = isa::decode(instruction, &|operand| self.register_type(operand))? {
             return self.register_form(decoded);
         }
@@ -248,6 +260,18 @@ impl<'a> Builder<'a> {
         }?;
         self.modifiers.0.first().map_or(Ok(()), |modifier| {
             Err(Error::invalid(format!("`.{modifier}` is not a modifier of this `{}`", instruction.opcode)))
+        })
+    }
+
+    /// A `mov` that packs or unpacks a vector register, with that register's elements in its place.
+    fn with_vectors_spelled_out(&self, instruction: &Instruction<'a>) -> Option<Instruction<'a>> {
+        let is_vector = |operand: &ast::Operand<'a>| {
+            matches!(operand, ast::Operand::Name(name)
+                if matches!(self.names.find(name), Some(Meaning::Register(RegisterName { vector: 2.., .. }))))
+        };
+        (instruction.opcode == "mov" && instruction.operands.iter().any(is_vector)).then(|| {
+            let operands = instruction.operands.iter().map(|operand| ast::Operand::Vector(self.elements(operand)));
+            Instruction { operands: operands.collect(), ..instruction.clone() }
         })
     }
 

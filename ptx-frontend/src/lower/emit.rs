@@ -96,6 +96,7 @@ impl<'u> Emitter<'u> {
             dynamic_shared_alignment: self.unit.dynamic_shared_alignment,
             frame_alignment: self.unit.frame_alignment,
             joins_streams: self.unit.joins_streams,
+            unsupported: self.unit.unsupported.clone(),
             resources,
         }
     }

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::ir::{BlockId, Reg};
+use crate::link::VariableId;
 use crate::syntax::Type;
 use crate::syntax::ast::Signature;
 use crate::{Error, Result};
@@ -23,6 +24,8 @@ pub(super) enum Meaning<'a> {
         first: Reg,
         count: u32,
     },
+    /// A variable that outlives the function, and so is among the module's.
+    Hoisted(VariableId),
     Prototype(&'a Signature),
     BranchTargets(&'a [String]),
     CallTargets(&'a [String]),

@@ -168,14 +168,23 @@ impl<'a> Builder<'a> {
         self.program.resolve(self.program.function_module(self.id), name)
     }
 
+    /// What `name` means within the function, and among the module's symbols.
+    fn look_up(&self, name: &'a str) -> (Option<Meaning<'a>>, Option<Symbol>) {
+        match self.names.find(name) {
+            Some(Meaning::Hoisted(id)) => (None, Some(Symbol::Variable(id))),
+            meaning => (meaning, self.module_symbol(name)),
+        }
+    }
+
     /// The space of the variable that `name` is.
     pub(super) fn symbol_space(&self, name: &'a str) -> Option<AddressSpace> {
-        match self.names.find(name) {
+        let (meaning, symbol) = self.look_up(name);
+        match meaning {
             Some(Meaning::Shared(_)) => Some(AddressSpace::Shared),
             Some(Meaning::Local(_)) => Some(AddressSpace::Local),
             Some(Meaning::Argument(_)) => Some(AddressSpace::Param),
             Some(_) => None,
-            None => match self.module_symbol(name)? {
+            None => match symbol? {
                 Symbol::Variable(id) => match self.program.variable(id).space {
                     StateSpace::Shared => Some(AddressSpace::Shared),
                     StateSpace::Const => Some(AddressSpace::Const),
@@ -239,7 +248,7 @@ impl<'a> Builder<'a> {
     /// The address of a variable in its own space, or of a function; or the handle of a texture.
     fn symbol_value(&mut self, name: &'a str, offset: i64, ty: Type) -> Result<Operand> {
         let constant = |address: u64| Operand::Imm(ty, address & ty.mask());
-        let address = match (self.names.find(name), self.module_symbol(name)) {
+        let address = match self.look_up(name) {
             (None, None) => return Err(undeclared(name)),
             _ if ty.is_float() || !matches!(ty.bits(), 32 | 64) => {
                 return Err(Error::invalid(format!("`{name}` cannot be an operand of type {ty}")));

@@ -153,40 +153,46 @@ impl<'a> Builder<'a> {
         if offset < 0 || offset > i64::from(count) * 4 - i64::from(memory.lane_bytes()) {
             return Err(Error::invalid(format!("the access is outside the parameter `{name}`")));
         }
-        if !(offset as u32).is_multiple_of(memory.ty.bytes().min(4)) {
-            return Err(Error::invalid(format!("the access to the parameter `{name}` is misaligned")));
-        }
         Ok(Some((first, offset as u32)))
     }
 
+    /// The members of a packed structure may be at any offset, and so span one word more than they fill.
     pub(super) fn load_words(&mut self, (first, start): (Reg, u32), ty: Type, dsts: &[Reg]) {
         for (offset, &dst) in (start..).step_by(ty.bytes() as usize).zip(dsts) {
-            let words: Vec<_> = (first.0 + offset / 4..).take(ty.rows()).map(|reg| Operand::Reg(Reg(reg))).collect();
-            let mut value = self.join(&words, ty);
-            if offset % 4 != 0 {
-                value = self.value(Op::Shr, Type::U32, &[value, Operand::word(offset % 4 * 8)]);
-            }
+            let last = (offset + ty.bytes() - 1) / 4;
+            let word = |index: u32| Operand::Reg(Reg(first.0 + index.min(last)));
+            let words = (offset / 4..).take(ty.rows()).map(|index| match offset % 4 * 8 {
+                0 => word(index),
+                shift => self.value(Op::ShfRight, Type::B32, &[word(index), word(index + 1), Operand::word(shift)]),
+            });
+            let words: Vec<_> = words.collect();
+            let value = self.join(&words, ty);
             let form = extension(ty, self.function.register_type(dst));
             self.emit(Opcode::Compute(form), [dst], [value]);
         }
     }
 
     pub(super) fn store_words(&mut self, (first, start): (Reg, u32), ty: Type, values: &[Operand]) {
-        for (offset, &value) in (start..).step_by(ty.bytes() as usize).zip(values) {
-            let word = Reg(first.0 + offset / 4);
-            if ty.bytes() >= 4 {
-                let parts = self.split(value, ty);
-                (word.0..).zip(parts).for_each(|(reg, part)| self.compute(Op::Mov, Type::B32, Reg(reg), &[part]));
-            } else {
-                // Each nibble of the selector picks a byte: 0 to 3 of the word, 4 and 5 of the value.
-                let (shift, field) = (offset % 4 * 4, (1 << (ty.bytes() * 4)) - 1);
-                let selector = (0x3210 & !(field << shift)) | (0x54 & field) << shift;
-                self.compute(
-                    Op::Prmt(Permute::Generic),
-                    Type::B32,
-                    word,
-                    &[word.into(), value, Operand::word(selector)],
-                );
+        let parts: Vec<_> = values.iter().flat_map(|&value| self.split(value, ty)).collect();
+        let size = ty.bytes().min(4);
+        for (offset, part) in (start..).step_by(size as usize).zip(parts) {
+            for index in offset / 4..=(offset + size - 1) / 4 {
+                // Each nibble picks a byte: 0 to 3 of the word, 4 to 7 of the part.
+                let pick = |byte: u32| {
+                    (4 * index + byte).checked_sub(offset).filter(|&of| of < size).map_or(byte, |of| 4 + of)
+                };
+                let word = Reg(first.0 + index);
+                match (0..4).map(|byte| pick(byte) << (4 * byte)).sum() {
+                    0x7654 => self.compute(Op::Mov, Type::B32, word, &[part]),
+                    selector => {
+                        self.compute(
+                            Op::Prmt(Permute::Generic),
+                            Type::B32,
+                            word,
+                            &[word.into(), part, Operand::word(selector)],
+                        );
+                    }
+                }
             }
         }
     }

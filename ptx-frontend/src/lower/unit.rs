@@ -21,6 +21,8 @@ pub(super) struct Unit {
     pub has_indirect_calls: bool,
     /// The first call to a function that is defined nowhere. It only matters to a launch that makes the call.
     pub undefined_call: Option<Error>,
+    /// The instructions that fail a launch that reaches them.
+    pub unsupported: Vec<Error>,
     shared_addresses: FxHashMap<VariableId, u32>,
     shared_end: u32,
     pub dynamic_shared_alignment: u32,
@@ -38,6 +40,7 @@ impl Unit {
             calls: Vec::new(),
             has_indirect_calls: false,
             undefined_call: None,
+            unsupported: Vec::new(),
             shared_addresses: FxHashMap::default(),
             shared_end: RESERVED_SHARED_BYTES,
             dynamic_shared_alignment: LEAST_ALIGNMENT,

@@ -116,6 +116,12 @@ impl Kernel {
         self.executable().map(drop)
     }
 
+    /// The valid instructions that heddle lacks, in the kernel or in what it can call. They fail only a launch that
+    /// reaches them.
+    pub fn unsupported(&self) -> Result<&[crate::Error]> {
+        Ok(&self.executable()?.unsupported)
+    }
+
     pub(crate) fn executable(&self) -> Result<&Arc<Executable>> {
         let KernelState { executable, measured } = self.state();
         let lowered =

@@ -22,7 +22,7 @@ pub struct Module {
     pub address_size: u32,
     /// The source files that `.file` numbers.
     pub files: BTreeMap<u32, String>,
-    /// Variables at module scope, declarations included.
+    /// Variables at module scope, declarations included, and those of functions' bodies that outlive a call.
     pub variables: Vec<Variable>,
     /// Kernels and device functions, declarations included.
     pub functions: Vec<Function>,
@@ -141,6 +141,14 @@ impl Function {
     /// Whether it has a body.
     pub fn is_defined(&self) -> bool {
         self.body.is_some()
+    }
+
+    /// The name that a `.global`, `.const` or `.extern` variable of the body has among the module's variables.
+    pub fn hoisted_name(&self, variable: &Variable) -> String {
+        match variable.linkage {
+            Linkage::Extern => variable.name.clone(),
+            _ => format!("{}:{}:{}", self.name, variable.line, variable.name),
+        }
     }
 
     /// Parses the body, anew on each call.

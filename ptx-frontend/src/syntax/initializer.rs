@@ -41,6 +41,12 @@ impl Parser<'_> {
         Ok(items)
     }
 
+    /// Counts `bytes` against the limit on initializers.
+    pub fn count_initialized(&mut self, bytes: u64) -> Result<()> {
+        self.initializer_bytes += bytes;
+        if self.initializer_bytes > limits::INITIALIZER_BYTES { Err(self.too_large()) } else { Ok(()) }
+    }
+
     fn too_large(&self) -> Error {
         self.place(Error::limit(format!("initializers are limited to {} MiB", limits::INITIALIZER_BYTES >> 20)))
     }
@@ -55,10 +61,7 @@ impl Parser<'_> {
             }
         };
         let size = ty.bytes() as usize;
-        self.initializer_bytes += offset + size as u64 - out.bytes.len() as u64;
-        if self.initializer_bytes > limits::INITIALIZER_BYTES {
-            return Err(self.too_large());
-        }
+        self.count_initialized(offset + size as u64 - out.bytes.len() as u64)?;
         out.bytes.resize(offset as usize, 0);
         out.bytes.extend_from_slice(&u128::from(bits).to_le_bytes()[..size]);
         Ok(())

@@ -1,8 +1,10 @@
 //! The directives at module scope.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use super::ast::{Alias, BodyText, Directives, Function, Linkage, Module};
+use memchr::memmem::Finder;
+
+use super::ast::{Alias, BodyText, Directives, Function, Linkage, Module, Statement, Variable};
 use super::lexer::Token;
 use super::parser::Parser;
 use super::variable::state_space;
@@ -38,6 +40,27 @@ pub(super) fn parse(source: &Arc<Source>) -> Result<Module> {
     Ok(module)
 }
 
+/// The variables of a body that need their place when the module loads. Few bodies have any, and only those are parsed.
+fn lasting_variables(function: &Function) -> Vec<Variable> {
+    static DIRECTIVES: LazyLock<[Finder; 3]> = LazyLock::new(|| [".global", ".const", ".extern"].map(Finder::new));
+    let text = function.body.as_ref().map_or(&[][..], |body| &function.source.text().as_bytes()[body.bytes.clone()]);
+    let starts_statement = |found: usize| !text[found - 1].is_ascii_alphanumeric();
+    if !DIRECTIVES.iter().any(|directive| directive.find_iter(text).any(starts_statement)) {
+        return Vec::new();
+    }
+    let lasts = |variable: &Variable| {
+        matches!(variable.space, StateSpace::Global | StateSpace::Const) || variable.linkage == Linkage::Extern
+    };
+    // An error in the body shows when the function is used.
+    let variables = function.parse_body().unwrap_or_default().into_iter().filter_map(|statement| match statement {
+        Statement::Variable(variable) if lasts(&variable) => {
+            Some(Variable { name: function.hoisted_name(&variable), ..*variable })
+        }
+        _ => None,
+    });
+    variables.collect()
+}
+
 impl<'a> Parser<'a> {
     fn version(&mut self) -> Result<(u32, u32)> {
         if !self.accept(Token::Dotted("version"))? {
@@ -55,7 +78,14 @@ impl<'a> Parser<'a> {
         let linkage = self.linkage()?;
         let line = self.line();
         match self.token {
-            Token::Dotted("entry" | "func") => module.functions.push(self.function(&module.source, linkage)?),
+            Token::Dotted("entry" | "func") => {
+                let function = self.function(&module.source, linkage)?;
+                for variable in lasting_variables(&function) {
+                    self.count_initialized(variable.initializer.bytes.len() as u64)?;
+                    module.variables.push(variable);
+                }
+                module.functions.push(function);
+            }
             token if state_space(token).is_some() || token == Token::Dotted("align") => {
                 let prefix = self.prefix()?;
                 if matches!(prefix.space, StateSpace::Reg | StateSpace::Param) {

@@ -202,6 +202,7 @@ fn malformed_forms_are_refused_with_their_cause() {
         ("add.s32 d, a, w;", "`add.s32` needs .s32 where `w` is a .u64 register"),
         ("add.s32 d, a, f;", "`add.s32` needs .s32 where `f` is a .f32 register"),
         ("add.s32 d, a, 1.0;", "`add.s32` needs .s32, not a floating-point constant"),
+        ("mov.f32 f, 0x3f800000;", "`mov.f32` needs .f32, not an integer constant"),
         ("add.s32 1, a, a;", "`add.s32` needs a register as its destination"),
         ("add.s32 d, [a], a;", "`add.s32` needs a .s32 register or constant as source 1"),
         ("add.b32 d, a, a;", "`add.b32` does not exist for .b32"),

@@ -1,4 +1,8 @@
 //! Tests of the crate from outside.
 
+mod coverage;
 mod forms;
+mod lowered_forms;
+mod mutations;
+mod samples;
 mod vectors;

@@ -141,7 +141,10 @@ fn sources<'a>(
             form.negated |= 1 << index;
             register(form, Operand::Name(name), ty, register_type)
         }
-        Operand::Immediate(Immediate::Integer(_)) if ty == Type::B128 => Err(Error::invalid("takes no constant")),
+        // It could mean a value or its bits.
+        Operand::Immediate(Immediate::Integer(value)) if value != 0 && matches!(ty, Type::F32 | Type::F64) => {
+            Err(Error::invalid(format!("needs {ty}, not an integer constant")))
+        }
         Operand::Immediate(immediate) => {
             let refused = |_| Error::invalid(format!("needs {ty}, not a floating-point constant"));
             immediate.to_bits(ty).map(Argument::Immediate).map_err(refused)

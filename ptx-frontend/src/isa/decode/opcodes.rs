@@ -2,7 +2,7 @@
 
 use super::Operands;
 use super::modifiers::{COMPARISONS, Modifiers, after_hopper};
-use crate::isa::{BoolOp, Compare, Flags, FloatTest, Form, Op, Permute};
+use crate::isa::{BoolOp, Compare, Flags, FloatTest, Form, Op, Permute, Rounding};
 use crate::syntax::ast::{Immediate, Operand};
 use crate::syntax::{Class, Type};
 use crate::{Error, Result};
@@ -68,6 +68,9 @@ fn with_one_type(opcode: &str, ty: Type, modifiers: &mut Modifiers, operands: &m
         "sub" | "subc" => Op::Sub,
         "mul" if ty.is_float() => Op::Mul,
         "mul" => modifiers.require(&[("lo", Op::Mul), ("hi", Op::MulHi), ("wide", Op::MulWide)])?,
+        "fma" if modifiers.rounding == Rounding::Unstated => {
+            return Err(Error::invalid("needs a rounding such as .rn"));
+        }
         "fma" => Op::Fma,
         "mad" if ty.is_float() => Op::Fma,
         "mad" | "madc" => modifiers.require(&[("lo", Op::Mad), ("hi", Op::MadHi), ("wide", Op::MadWide)])?,
@@ -101,7 +104,7 @@ fn with_one_type(opcode: &str, ty: Type, modifiers: &mut Modifiers, operands: &m
         "szext" => Op::Szext,
         "prmt" => Op::Prmt(modifiers.take(&PERMUTES).unwrap_or(Permute::Generic)),
         "setp" => {
-            let pair = operands.destinations.len() > 1 || ty.is_packed();
+            let pair = operands.destinations.len() > 1;
             Op::Setp { compare: comparison(ty, modifiers)?, combine: modifiers.take(&BOOL_OPS), pair }
         }
         "selp" => Op::Selp,

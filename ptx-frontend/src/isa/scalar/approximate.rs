@@ -33,9 +33,13 @@ fn polynomial<const N: usize>(x: f64, coefficients: [f64; N]) -> f64 {
     sum
 }
 
+/// In f32, which hosts divide much faster. A Newton step takes out the error of the first two roundings.
 #[inline(always)]
-pub fn rsqrt(x: f64) -> f64 {
-    1.0 / x.sqrt()
+pub fn rsqrt(x: f32) -> f32 {
+    let estimate = 1.0 / x.sqrt();
+    let root = x * estimate;
+    let error = (-x.mul_add(estimate, -root)).mul_add(estimate, (-root).mul_add(estimate, 1.0));
+    if error.is_nan() { estimate } else { (0.5 * estimate).mul_add(error, estimate) }
 }
 
 /// `div.approx` multiplies by a reciprocal, which is flushed to zero for a divisor above 2^126.

@@ -3,9 +3,9 @@
 use rustc_apfloat::ieee::Double;
 use rustc_apfloat::{Float, Round};
 
+use super::float;
 use super::format::Format;
 use super::rounding::power_of_two;
-use super::{approximate, float};
 use crate::isa::{Flags, Form, Op, Rounding};
 
 /// The result of an invalid operation.
@@ -43,7 +43,7 @@ pub fn compute(form: &Form, a: u64, b: u64, c: u64) -> u64 {
     let upper_words = form.rounding == Rounding::Approx && form.has(Flags::FTZ);
     let result = match form.op {
         Op::Rcp if upper_words => return on_upper_word(a, f64::recip),
-        Op::Rsqrt if upper_words => return on_upper_word(a, approximate::rsqrt),
+        Op::Rsqrt if upper_words => return on_upper_word(a, rough_rsqrt),
         Op::Add => propagate(host(p.add_r(q, round)), [y, x]),
         Op::Sub => propagate(host(p.sub_r(q, round)), [y, x]),
         Op::Mul => propagate(host(p.mul_r(q, round)), [y, x]),
@@ -87,10 +87,15 @@ fn sqrt(x: f64, rounding: Rounding) -> f64 {
     }
 }
 
+#[inline(always)]
+pub fn rough_rsqrt(x: f64) -> f64 {
+    1.0 / x.sqrt()
+}
+
 /// Two roundings can be more than an ulp off, so a Newton step follows them.
 #[inline(always)]
 pub fn rsqrt(x: f64) -> f64 {
-    let estimate = approximate::rsqrt(x);
+    let estimate = rough_rsqrt(x);
     let root = x * estimate;
     let error = (-x.mul_add(estimate, -root)).mul_add(estimate, (-root).mul_add(estimate, 1.0));
     if error.is_nan() { estimate } else { (0.5 * estimate).mul_add(error, estimate) }

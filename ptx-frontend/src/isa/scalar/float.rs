@@ -28,7 +28,7 @@ pub fn compute(form: &Form, a: u64, b: u64, c: u64) -> u64 {
         Op::Div => x / y,
         Op::Rcp => 1.0 / x,
         Op::Sqrt => x.sqrt(),
-        Op::Rsqrt => approximate::rsqrt(x),
+        Op::Rsqrt => approximate::rsqrt(x as f32).into(),
         Op::Sin => approximate::sin(x),
         Op::Cos => approximate::cos(x),
         Op::Lg2 => approximate::lg2(x),

@@ -3,7 +3,7 @@
 use super::SimdLevel;
 use super::float::{Flush, is_directed, saturate};
 use super::half::{BF16, F16, Half};
-use super::lane::{Extension, Words, lanewise};
+use super::lane::{Extension, Words, lanewise, select};
 use super::simd::Handler;
 use crate::isa::scalar::double::propagate;
 use crate::isa::scalar::rounding::{Direction, low_word};
@@ -91,6 +91,7 @@ fn to_integer(level: SimdLevel, form: &Form, from: Type) -> Option<Handler> {
         (Type::S64, Type::F64) => lanewise!(level, form => let direction = Direction::of(form.rounding);
             |a: f64| -> i64 { if a.is_nan() { i64::MIN } else { direction.integral(a) as i64 } }),
         (Type::S64 | Type::U64, _) => return None,
+        (Type::S32, Type::F32) if form.rounding == Rounding::Zero => lanewise!(level, |a: f32| -> u32 { truncate(a) }),
         (_, Type::F32) => lanewise!(level, form => let to = ToWord::of(form); let flush = Flush::of(form);
             |a: f32| -> u32 { to.apply(flush.apply(a).into(), 0) }),
         (_, Type::F64) => lanewise!(level, form => let to = ToWord::of(form);
@@ -128,6 +129,16 @@ fn between_floats(level: SimdLevel, form: &Form, from: Type) -> Option<Handler> 
         }),
         _ => return None,
     })
+}
+
+/// `x as i32`, which as a cast would not vectorise.
+#[inline(always)]
+fn truncate(x: f32) -> u32 {
+    let exponent = x.to_bits() >> 23 & 0xff;
+    let size = (x.to_bits() << 8 | 1 << 31) >> 158u32.wrapping_sub(exponent).min(31);
+    let limit = i32::MAX as u32 + u32::from(x < 0.0);
+    let size = select(x.abs() >= 1.0, select(exponent < 158, size, limit), 0);
+    select(x < 0.0, size.wrapping_neg(), size)
 }
 
 /// An f32 as an f64. Rust does not promise that a cast keeps a NaN's sign and payload.

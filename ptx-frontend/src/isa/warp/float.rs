@@ -2,6 +2,7 @@
 
 use super::SimdLevel;
 use super::lane::lanewise;
+use super::pair::pairwise;
 use super::simd::Handler;
 use crate::isa::scalar::approximate;
 use crate::isa::scalar::double::{self, propagate};
@@ -130,7 +131,7 @@ fn maybe_flushed(level: SimdLevel, form: &Form) -> Option<Handler> {
         Op::Div => flushed!(flush, |a, b| divide(flush, a, b)),
         Op::Rcp => flushed!(flush, |a| flush.apply(1.0 / a)),
         Op::Sqrt => flushed!(flush, |a| a.sqrt()),
-        Op::Rsqrt => flushed!(flush, |a| approximate::rsqrt(a.into()) as f32),
+        Op::Rsqrt => flushed!(flush, |a| approximate::rsqrt(a)),
         Op::Sin => flushed!(flush, |a| flush.narrow(approximate::sin(a.into()))),
         Op::Cos => flushed!(flush, |a| approximate::cos(a.into()) as f32),
         Op::Lg2 => flushed!(flush, |a| approximate::lg2(a.into()) as f32),
@@ -164,8 +165,10 @@ fn directed(level: SimdLevel, form: &Form) -> Option<Handler> {
         };
     }
     Some(match form.op {
-        Op::Fma if form.flags == Flags::NONE => lanewise!(level, form => let direction = Direction::of(form.rounding);
-            |a: f32, b: f32, c: f32| -> f32 { direction.single(direction.odd_sum(f64::from(a) * f64::from(b), c.into())) }),
+        Op::Fma if form.flags == Flags::NONE && form.rounding == Rounding::Down => lanewise!(level, |a: f32, b: f32, c: f32| -> f32 {
+            let down = Direction::of(Rounding::Down);
+            down.single(down.odd_sum(f64::from(a) * f64::from(b), c.into()))
+        }),
         Op::Fma => rounded!(direction, |a, b, c| direction.odd_sum(a * b, c)),
         Op::Add => rounded!(direction, |a, b| direction.odd_sum(a, b)),
         Op::Mul => rounded!(direction, |a, b| a * b),
@@ -179,23 +182,23 @@ pub(super) fn double(level: SimdLevel, form: &Form) -> Option<Handler> {
         return None;
     }
     Some(match (form.op, form.rounding == Rounding::Approx && form.has(Flags::FTZ)) {
-        (Op::Add, _) => lanewise!(level, |a: f64, b: f64| -> f64 { propagate(a + b, [b, a]) }),
-        (Op::Sub, _) => lanewise!(level, |a: f64, b: f64| -> f64 { propagate(a - b, [b, a]) }),
-        (Op::Mul, _) => lanewise!(level, |a: f64, b: f64| -> f64 { propagate(a * b, [b, a]) }),
-        (Op::Fma, _) => lanewise!(level, |a: f64, b: f64, c: f64| -> f64 { propagate(a.mul_add(b, c), [b, c, a]) }),
-        (Op::MulAdd { .. }, _) => lanewise!(level, form => let (product, addend) = negations(form);
+        (Op::Add, _) => pairwise!(level, |a: f64, b: f64| -> f64 { propagate(a + b, [b, a]) }),
+        (Op::Sub, _) => pairwise!(level, |a: f64, b: f64| -> f64 { propagate(a - b, [b, a]) }),
+        (Op::Mul, _) => pairwise!(level, |a: f64, b: f64| -> f64 { propagate(a * b, [b, a]) }),
+        (Op::Fma, _) => pairwise!(level, |a: f64, b: f64, c: f64| -> f64 { propagate(a.mul_add(b, c), [b, c, a]) }),
+        (Op::MulAdd { .. }, _) => pairwise!(level, form => let (product, addend) = negations(form);
             |a: f64, b: f64, c: f64| -> f64 { double::mul_add(product, addend, a, b, c) }),
-        (Op::Div, _) => lanewise!(level, |a: f64, b: f64| -> f64 { propagate(a / b, [a, b]) }),
-        (Op::Sqrt, _) => lanewise!(level, |a: f64| -> f64 { propagate(a.sqrt(), [a]) }),
-        (Op::Rcp, false) => lanewise!(level, |a: f64| -> f64 { propagate(1.0 / a, [a]) }),
-        (Op::Rcp, true) => lanewise!(level, |a: u64| -> u64 { double::on_upper_word(a, f64::recip) }),
-        (Op::Rsqrt, false) => lanewise!(level, |a: f64| -> f64 { propagate(double::rsqrt(a), [a]) }),
-        (Op::Rsqrt, true) => lanewise!(level, |a: u64| -> u64 { double::on_upper_word(a, approximate::rsqrt) }),
-        (Op::Abs, _) => lanewise!(level, |a: f64| -> f64 { propagate(a.abs(), [a]) }),
-        (Op::Neg, _) => lanewise!(level, |a: f64| -> f64 { propagate(-a, [a]) }),
-        (Op::Min, _) => lanewise!(level, |a: f64, b: f64| -> f64 { propagate(extreme!(f64, a < b, |), [b, a]) }),
-        (Op::Max, _) => lanewise!(level, |a: f64, b: f64| -> f64 { propagate(extreme!(f64, a > b, &), [b, a]) }),
-        (Op::Copysign, _) => lanewise!(level, |a: f64, b: f64| -> f64 { b.copysign(a) }),
+        (Op::Div, _) => pairwise!(level, |a: f64, b: f64| -> f64 { propagate(a / b, [a, b]) }),
+        (Op::Sqrt, _) => pairwise!(level, |a: f64| -> f64 { propagate(a.sqrt(), [a]) }),
+        (Op::Rcp, false) => pairwise!(level, |a: f64| -> f64 { propagate(1.0 / a, [a]) }),
+        (Op::Rcp, true) => pairwise!(level, |a: u64| -> u64 { double::on_upper_word(a, f64::recip) }),
+        (Op::Rsqrt, false) => pairwise!(level, |a: f64| -> f64 { propagate(double::rsqrt(a), [a]) }),
+        (Op::Rsqrt, true) => pairwise!(level, |a: u64| -> u64 { double::on_upper_word(a, double::rough_rsqrt) }),
+        (Op::Abs, _) => pairwise!(level, |a: f64| -> f64 { propagate(a.abs(), [a]) }),
+        (Op::Neg, _) => pairwise!(level, |a: f64| -> f64 { propagate(-a, [a]) }),
+        (Op::Min, _) => pairwise!(level, |a: f64, b: f64| -> f64 { propagate(extreme!(f64, a < b, |), [b, a]) }),
+        (Op::Max, _) => pairwise!(level, |a: f64, b: f64| -> f64 { propagate(extreme!(f64, a > b, &), [b, a]) }),
+        (Op::Copysign, _) => pairwise!(level, |a: f64, b: f64| -> f64 { b.copysign(a) }),
         _ => return None,
     })
 }

@@ -2,6 +2,7 @@
 
 use super::SimdLevel;
 use super::lane::{Extension, Words, lanewise};
+use super::pair::pairwise;
 use super::simd::Handler;
 use crate::isa::scalar::rounding::{Direction, low_word};
 use crate::isa::scalar::{bits, integer};
@@ -34,11 +35,11 @@ fn up_to_a_word(level: SimdLevel, form: &Form) -> Option<Handler> {
         Op::Or => lanewise!(level, |a: u32, b: u32| -> u32 { a | b }),
         Op::Xor => lanewise!(level, |a: u32, b: u32| -> u32 { a ^ b }),
         Op::Not => lanewise!(level, |a: u32| -> u32 { !a }),
-        Op::Shl => lanewise!(level, |a: u32, b: u32| -> u32 { a.unbounded_shl(b) }),
+        Op::Shl => lanewise!(level, |a: u32, b: u32| -> u32 { a.wrapping_shl(b) & u32::from(b < 32).wrapping_neg() }),
         Op::Shr if form.ty.is_signed() => lanewise!(level, form => let unused = 32 - form.ty.bits();
             |a: i32, b: u32| -> i32 { a << unused >> unused >> b.min(31) }),
         Op::Shr => lanewise!(level, form => let used = form.ty.mask() as u32;
-            |a: u32, b: u32| -> u32 { (a & used).unbounded_shr(b) }),
+            |a: u32, b: u32| -> u32 { (a & used).wrapping_shr(b) & u32::from(b < 32).wrapping_neg() }),
         Op::Abs => lanewise!(level, form => let ty = Extension::of(form.ty);
             |a: u32| -> u32 { (ty.apply(a) as i32).unsigned_abs() }),
         Op::Min => lanewise!(level, form => let ty = Extension::of(form.ty);
@@ -64,28 +65,28 @@ fn divide(ty: Extension, a: u32, b: u32) -> (u32, u32) {
 }
 
 #[inline(always)]
-fn wide(a: u32, b: u32) -> u64 {
-    u64::from(a) * u64::from(b)
+fn wide(a: u32, b: u32) -> Words {
+    [a.wrapping_mul(b), ((u64::from(a) * u64::from(b)) >> 32) as u32]
 }
 
 #[inline(always)]
-fn signed_wide(a: i32, b: i32) -> i64 {
-    i64::from(a) * i64::from(b)
+fn signed_wide(a: i32, b: i32) -> Words {
+    [a.wrapping_mul(b) as u32, ((i64::from(a) * i64::from(b)) >> 32) as u32]
 }
 
 #[rustfmt::skip]
 fn whole_word(level: SimdLevel, form: &Form) -> Option<Handler> {
     Some(match (form.op, form.ty.is_signed()) {
-        (Op::MulWide, false) => lanewise!(level, |a: u32, b: u32| -> u64 { wide(a, b) }),
-        (Op::MulWide, true) => lanewise!(level, |a: i32, b: i32| -> i64 { signed_wide(a, b) }),
+        (Op::MulWide, false) => lanewise!(level, |a: u32, b: u32| -> Words { wide(a, b) }),
+        (Op::MulWide, true) => lanewise!(level, |a: i32, b: i32| -> Words { signed_wide(a, b) }),
         (Op::MadWide, false) => lanewise!(level, |a: u32, b: u32, c: Words| -> Words {
-            add([a.wrapping_mul(b), (wide(a, b) >> 32) as u32], c)
+            add(wide(a, b), c)
         }),
         (Op::MadWide, true) => lanewise!(level, |a: i32, b: i32, c: Words| -> Words {
-            add([a.wrapping_mul(b) as u32, (signed_wide(a, b) >> 32) as u32], c)
+            add(signed_wide(a, b), c)
         }),
-        (Op::MulHi, false) => lanewise!(level, |a: u32, b: u32| -> u32 { (wide(a, b) >> 32) as u32 }),
-        (Op::MulHi, true) => lanewise!(level, |a: i32, b: i32| -> u32 { (signed_wide(a, b) >> 32) as u32 }),
+        (Op::MulHi, false) => lanewise!(level, |a: u32, b: u32| -> u32 { wide(a, b)[1] }),
+        (Op::MulHi, true) => lanewise!(level, |a: i32, b: i32| -> u32 { signed_wide(a, b)[1] }),
         (Op::Mul24, _) => lanewise!(level, form => let signed = form.ty.is_signed();
             |a: u32, b: u32| -> i32 { integer::element(a, signed, 24, 0).wrapping_mul(integer::element(b, signed, 24, 0)) }),
         (Op::Sad, _) => lanewise!(level, form => let ty = Extension::of(form.ty);
@@ -145,21 +146,21 @@ fn two_words(level: SimdLevel, form: &Form) -> Option<Handler> {
         (Op::Or, _) => lanewise!(level, |a: Words, b: Words| -> Words { [a[0] | b[0], a[1] | b[1]] }),
         (Op::Xor, _) => lanewise!(level, |a: Words, b: Words| -> Words { [a[0] ^ b[0], a[1] ^ b[1]] }),
         (Op::Not, _) => lanewise!(level, |a: Words| -> Words { [!a[0], !a[1]] }),
-        (Op::Mul, _) => lanewise!(level, |a: u64, b: u64| -> u64 { a.wrapping_mul(b) }),
-        (Op::Mad, _) => lanewise!(level, |a: u64, b: u64, c: u64| -> u64 { a.wrapping_mul(b).wrapping_add(c) }),
+        (Op::Mul, _) => pairwise!(level, |a: u64, b: u64| -> u64 { a.wrapping_mul(b) }),
+        (Op::Mad, _) => pairwise!(level, |a: u64, b: u64, c: u64| -> u64 { a.wrapping_mul(b).wrapping_add(c) }),
         (Op::MulHi, false) => lanewise!(level, |a: u64, b: u64| -> u64 { integer::mul_hi(Type::U64, a, b) as u64 }),
         (Op::MulHi, true) => lanewise!(level, |a: u64, b: u64| -> u64 { integer::mul_hi(Type::S64, a, b) as u64 }),
         (Op::Div, _) => lanewise!(level, form => let signed = form.ty.is_signed();
             |a: u64, b: u64| -> u64 { integer::div(signed, a, b) }),
         (Op::Rem, _) => lanewise!(level, form => let signed = form.ty.is_signed();
             |a: u64, b: u64| -> u64 { integer::rem(signed, a, b) }),
-        (Op::Shl, _) => lanewise!(level, |a: u64, b: u32| -> u64 { a.unbounded_shl(b) }),
-        (Op::Shr, false) => lanewise!(level, |a: u64, b: u32| -> u64 { a.unbounded_shr(b) }),
-        (Op::Shr, true) => lanewise!(level, |a: i64, b: u32| -> i64 { a >> b.min(63) }),
+        (Op::Shl, _) => pairwise!(level, |a: u64, b: u32| -> u64 { a.wrapping_shl(b) & u64::from(b < 64).wrapping_neg() }),
+        (Op::Shr, false) => pairwise!(level, |a: u64, b: u32| -> u64 { a.wrapping_shr(b) & u64::from(b < 64).wrapping_neg() }),
+        (Op::Shr, true) => pairwise!(level, |a: u64, b: u32| -> u64 { (a as i64 >> b.min(63)) as u64 }),
         (Op::Abs, _) => lanewise!(level, |a: i64| -> u64 { a.unsigned_abs() }),
-        (Op::Min, _) => lanewise!(level, form => let sign = u64::from(form.ty.is_signed()) << 63;
+        (Op::Min, _) => pairwise!(level, form => let sign = u64::from(form.ty.is_signed()) << 63;
             |a: u64, b: u64| -> u64 { (a ^ sign).min(b ^ sign) ^ sign }),
-        (Op::Max, _) => lanewise!(level, form => let sign = u64::from(form.ty.is_signed()) << 63;
+        (Op::Max, _) => pairwise!(level, form => let sign = u64::from(form.ty.is_signed()) << 63;
             |a: u64, b: u64| -> u64 { (a ^ sign).max(b ^ sign) ^ sign }),
         (Op::Popc, _) => lanewise!(level, |a: Words| -> u32 { a[0].count_ones() + a[1].count_ones() }),
         (Op::Clz, _) => lanewise!(level, |a: u64| -> u32 { a.leading_zeros() }),
@@ -178,7 +179,7 @@ fn carry_chain(level: SimdLevel, form: &Form) -> Option<Handler> {
             add_with_carry(a.wrapping_mul(b), c, carry)
         }),
         (Op::MadHi, false) => lanewise!(level, |a: u32, b: u32, c: u32, carry: bool| -> (u32, bool) {
-            add_with_carry((wide(a, b) >> 32) as u32, c, carry)
+            add_with_carry(wide(a, b)[1], c, carry)
         }),
         _ => return None,
     })

@@ -54,7 +54,7 @@ macro_rules! two_rows {
             type Lanes<'a> = [&'a Row; 2];
             #[inline(always)]
             fn load<'a>(registers: &'a Registers, slot: Slot) -> [&'a Row; 2] {
-                [registers.row(slot), registers.row(slot.word(1))]
+                registers.wide(slot)
             }
             #[inline(always)]
             fn get([low, high]: [&Row; 2], lane: usize) -> Self {
@@ -70,8 +70,7 @@ macro_rules! two_rows {
             }
             #[inline(always)]
             fn store<S: Simd>(lanes: &[Row; 2], registers: &mut Registers, slots: &[Slot], mask: u32) {
-                registers.set_row(slots[0], &lanes[0], mask);
-                registers.set_row(slots[0].word(1), &lanes[1], mask);
+                registers.set_wide(slots[0], lanes, mask);
             }
         }
     )*};
@@ -170,6 +169,12 @@ macro_rules! lanewise {
 }
 
 pub(super) use lanewise;
+
+/// `if`, written so that the compiler can't turn it into a choice of which source to load, lane by lane.
+#[inline(always)]
+pub(super) fn select(condition: bool, then: u32, otherwise: u32) -> u32 {
+    otherwise ^ ((then ^ otherwise) & u32::from(condition).wrapping_neg())
+}
 
 /// Extends an integer of up to 32 bits, whose type is known only at run time, to 32.
 #[derive(Clone, Copy)]

@@ -10,6 +10,7 @@ mod half;
 mod integer;
 mod lane;
 mod moves;
+mod pair;
 mod simd;
 
 use self::simd::Handler;

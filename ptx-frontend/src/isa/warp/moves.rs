@@ -1,6 +1,6 @@
 //! Kernels that only move bits, and the logic of predicates.
 
-use super::lane::{Words, lanewise};
+use super::lane::{Words, lanewise, select};
 use super::simd::Handler;
 use super::{Operation, SimdLevel};
 use crate::isa::{Form, Op, Registers, Row};
@@ -28,9 +28,9 @@ pub(super) fn kernel(level: SimdLevel, form: &Form) -> Option<Handler> {
         (Op::Mov, 64) => lanewise!(level, |a: Words| -> Words { a }),
         (Op::Mov, _) => lanewise!(level, |a: u32| -> u32 { a }),
         (Op::Selp, 64) => lanewise!(level, |a: Words, b: Words, p: bool| -> Words {
-            [if p { a[0] } else { b[0] }, if p { a[1] } else { b[1] }]
+            [select(p, a[0], b[0]), select(p, a[1], b[1])]
         }),
-        (Op::Selp, _) => lanewise!(level, |a: u32, b: u32, p: bool| -> u32 { if p { a } else { b } }),
+        (Op::Selp, _) => lanewise!(level, |a: u32, b: u32, p: bool| -> u32 { select(p, a, b) }),
         (Op::Pack(2), 64) => lanewise!(level, |low: u32, high: u32| -> Words { [low, high] }),
         (Op::Pack(2), 32) => lanewise!(level, |low: u32, high: u32| -> u32 { (low & 0xffff) | high << 16 }),
         (Op::Unpack(2), 64) => lanewise!(level, |a: Words| -> (u32, u32) { (a[0], a[1]) }),

@@ -1,0 +1,3 @@
+// nvcc: -G
+// The C++ of language.h, unoptimised.
+#include "language.cu"
