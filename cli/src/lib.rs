@@ -19,6 +19,7 @@ mod output_file;
 mod plot;
 mod process;
 mod progress;
+mod report;
 mod resume;
 mod statistics;
 mod sweep;

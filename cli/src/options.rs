@@ -99,7 +99,7 @@ struct CheckpointOptions {
     #[arg(long, value_name = "SECONDS", requires = "checkpoint", value_parser = seconds)]
     checkpoint_every: Option<f64>,
     /// Go on from the folder's checkpoint, if it has one
-    #[arg(long, requires = "checkpoint")]
+    #[arg(long, requires = "checkpoint", conflicts_with = "trace")]
     resume: bool,
     /// Resume even if the program gives the GPU other bytes than before, as uninitialised padding makes it do
     #[arg(long, requires = "resume")]
@@ -185,7 +185,7 @@ pub(crate) fn seconds(text: &str) -> Result<f64> {
 }
 
 /// Reads `N`, `FIRST-LAST` or `FIRST-`.
-fn range(text: &str) -> Result<RangeInclusive<u64>> {
+pub(crate) fn range(text: &str) -> Result<RangeInclusive<u64>> {
     let (first, last) = text.split_once('-').unwrap_or((text, text));
     let last = if last.is_empty() { Ok(u64::MAX) } else { last.trim().parse() };
     let range = first.trim().parse().ok().zip(last.ok()).map(|(first, last)| first..=last);

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use heddle_components::gpu::Observe;
 use serde::{Deserialize, Serialize};
 
 use crate::{CheckpointSettings, Limits, Selection};
@@ -29,6 +30,8 @@ pub struct Settings {
     pub max_sm: Option<u32>,
     /// A folder of PTX files that run in place of the embedded ones.
     pub ptx: Option<PathBuf>,
+    /// What to record beyond the default statistics.
+    pub observe: Observe,
     /// Log each CUDA call on stderr.
     pub trace_api: bool,
     /// The folder to which [records](crate::records) stream; `None` keeps them in memory.
@@ -66,6 +69,7 @@ impl Default for Settings {
             strict: false,
             max_sm: None,
             ptx: None,
+            observe: Observe::default(),
             trace_api: false,
             records: None,
             selection: Selection::default(),

@@ -9,6 +9,7 @@ mod launch;
 mod correlate;
 mod new_plugin;
 mod record;
+mod report;
 mod run;
 mod sweep;
 mod topology;
@@ -43,6 +44,7 @@ enum Command {
     Record(Box<record::Arguments>),
     Sweep(Box<sweep::Arguments>),
     Correlate(correlate::Arguments),
+    Report(report::Arguments),
     Topology(topology::Arguments),
     Components(components::Arguments),
     Bench(Box<bench::Arguments>),
@@ -73,6 +75,7 @@ impl CommandLine {
             Command::Record(arguments) => arguments.execute(library),
             Command::Sweep(arguments) => arguments.execute(),
             Command::Correlate(arguments) => arguments.execute(),
+            Command::Report(arguments) => arguments.execute(),
             Command::Topology(arguments) => arguments.execute(),
             Command::Components(arguments) => arguments.execute(),
             Command::Bench(arguments) => arguments.execute(),

@@ -11,6 +11,7 @@ use heddle_cuda::records::Record;
 use super::estimate::Samples;
 use super::file::{FORMAT, KernelEntry, OfProcess, Statistics};
 use super::record_files;
+use super::streams::Streams;
 
 /// Writes the statistics file, a kernel to a line, and shows each kernel to `observe`. The other records are added to
 /// `statistics`.
@@ -18,20 +19,22 @@ pub(super) fn write(
     folder: &Path,
     statistics: &mut Statistics,
     file: &mut dyn Write,
-    mut observe: impl FnMut(&KernelEntry),
+    mut observe: impl FnMut(&KernelEntry) -> Result<()>,
 ) -> Result<()> {
     let mut estimator = statistics.sampled.then(|| samples_in(folder)).transpose()?.map(Samples::fit);
     write!(file, "{{\"format\":{FORMAT},\"kernels\":[")?;
-    let mut separator = "\n";
+    let (mut separator, mut streams) = ("\n", Streams::default());
     for (process, path) in record_files(folder).enumerate() {
         read_process(&path, process, statistics, &mut |mut kernel| {
             kernel.estimated = estimator.as_mut().and_then(|estimator| estimator.estimate(&mut kernel.record));
-            observe(&kernel);
+            observe(&kernel)?;
+            streams.add(&kernel);
             file.write_all(std::mem::replace(&mut separator, ",\n").as_bytes())?;
             Ok(file.write_all(&serde_json::to_vec(&kernel)?)?)
         })?;
     }
     statistics.sampling = estimator.map(|estimator| estimator.totals());
+    statistics.streams = streams.finish(statistics);
     let other_keys = serde_json::to_string(statistics)?;
     Ok(writeln!(file, "\n],{}", &other_keys["{".len()..])?)
 }

@@ -11,6 +11,8 @@ use heddle_cuda::{Settings, records};
 use serde::{Deserialize, Serialize};
 
 use super::estimate::{Interval, Sampling};
+use super::machine::Machine;
+use super::streams::StreamTotals;
 
 /// The version of the format. Keys may be added within a version; none changes its meaning.
 pub(super) const FORMAT: u32 = 1;
@@ -25,6 +27,8 @@ pub(crate) struct Statistics {
     pub gpu: String,
     /// What `--set` changed in it.
     pub overrides: Vec<String>,
+    /// What that comes to.
+    pub machine: Option<Machine>,
     pub functional: bool,
     pub cold_caches: bool,
     pub sampled: bool,
@@ -37,6 +41,7 @@ pub(crate) struct Statistics {
     pub kernels: Vec<KernelEntry>,
     pub copies: Vec<OfProcess<records::Copy>>,
     pub ranges: Vec<OfProcess<records::Range>>,
+    pub streams: Vec<StreamTotals>,
     pub devices: Vec<OfProcess<records::Device>>,
     /// What went wrong, as it was said on stderr.
     pub failures: Vec<String>,

@@ -3,7 +3,12 @@
 mod assemble;
 mod estimate;
 mod file;
+mod machine;
+mod options;
+mod streams;
 mod summary;
+mod tidy;
+mod timeline;
 
 use std::io::{self, Write};
 use std::os::unix::process::ExitStatusExt;
@@ -16,22 +21,12 @@ use heddle_cuda::Settings;
 use tempfile::TempDir;
 
 pub(crate) use self::file::{KernelEntry, Statistics};
+pub(crate) use self::machine::Machine;
+pub(crate) use self::options::ReportOptions;
 use self::summary::Summary;
 pub(crate) use self::summary::Totals;
 use crate::output_file::OutputFile;
 use crate::progress::ProgressDisplay;
-
-/// What to say of a run.
-#[derive(Clone, Debug, Default, clap::Args)]
-#[command(next_help_heading = "Results")]
-pub(crate) struct ReportOptions {
-    /// Write the statistics, as JSON, even if the run fails or is interrupted
-    #[arg(long, value_name = "FILE")]
-    pub stats: Option<PathBuf>,
-    /// Show no progress bar, and no table of kernels
-    #[arg(long, short)]
-    pub quiet: bool,
-}
 
 /// Collects the records of a run that is under way.
 #[derive(Debug)]
@@ -39,6 +34,8 @@ pub(crate) struct Recording {
     progress: Option<ProgressDisplay>,
     folder: TempDir,
     stats: Option<OutputFile>,
+    csv: Option<OutputFile>,
+    timeline: Option<OutputFile>,
     quiet: bool,
     settings: Settings,
     started: Instant,
@@ -47,12 +44,23 @@ pub(crate) struct Recording {
 impl Recording {
     /// Checks the output paths, and has `settings` send records here.
     pub(crate) fn start(options: &ReportOptions, settings: &mut Settings) -> Result<Self> {
-        let stats = options.stats.as_deref().map(OutputFile::claim).transpose()?;
+        let claim = |path: &Option<PathBuf>| path.as_deref().map(OutputFile::claim).transpose();
+        let (stats, csv, timeline) = (claim(&options.stats)?, claim(&options.csv)?, claim(&options.timeline)?);
+        settings.observe = options.observe()?;
         let folder = tempfile::Builder::new().prefix("heddle-records-").tempdir();
         let folder = folder.context("can't make a temporary folder for the statistics; set TMPDIR")?;
         settings.records = Some(folder.path().to_owned());
         let progress = (!options.quiet).then(|| ProgressDisplay::on_terminal(folder.path().to_owned())).flatten();
-        Ok(Self { progress, folder, stats, quiet: options.quiet, settings: settings.clone(), started: Instant::now() })
+        Ok(Self {
+            progress,
+            folder,
+            stats,
+            csv,
+            timeline,
+            quiet: options.quiet,
+            settings: settings.clone(),
+            started: Instant::now(),
+        })
     }
 
     /// Has the simulation say where it is, when it next reports its progress.
@@ -71,11 +79,39 @@ impl Recording {
         let mut statistics = Statistics::new(command, &self.settings, status);
         statistics.host.wall_seconds = self.started.elapsed().as_secs_f64();
         let mut summary = Summary::default();
-        let mut assemble =
-            |file: &mut dyn Write| assemble::write(self.folder.path(), &mut statistics, file, |it| summary.add(it));
+        let folder = self.folder.path();
+        if self.stats.is_some() {
+            // If the topology is wrong, the run has said so, and its other statistics must still be written.
+            statistics.machine = Machine::of(&self.settings).ok();
+        }
+        let blank = statistics.clone();
+        let mut assemble = |file: &mut dyn Write| {
+            assemble::write(folder, &mut statistics, file, |kernel| {
+                summary.add(kernel);
+                Ok(())
+            })
+        };
         match self.stats {
             Some(file) => file.write(assemble)?,
             None => assemble(&mut io::sink())?,
+        }
+        // Each further file reads the records again, so that the kernels are never all in memory.
+        let each_kernel = |add: &mut dyn FnMut(&KernelEntry) -> Result<()>| {
+            assemble::write(folder, &mut blank.clone(), &mut io::sink(), add)
+        };
+        if let Some(file) = self.csv {
+            file.write(|file| {
+                let mut table = tidy::Tidy::new(file)?;
+                each_kernel(&mut |kernel| table.add(kernel))?;
+                table.finish(&statistics)
+            })?;
+        }
+        if let Some(file) = self.timeline {
+            file.write(|file| {
+                let mut timeline = timeline::Timeline::new(file)?;
+                each_kernel(&mut |kernel| timeline.add(kernel))?;
+                timeline.finish(&statistics)
+            })?;
         }
         if !self.quiet && (status.success() || !summary.is_empty()) {
             let _ = write!(io::stderr(), "{}", summary.table(&statistics));

@@ -134,6 +134,7 @@ impl Sm {
             trace: &mut warp.trace,
             code: &self.residents[usize::from(warp.resident)].program.code,
             banks: self.banks,
+            keeps_values: self.is_watched && self.shared.observe.trace.registers,
             tags_per_cycle: self.parameters.l1.tags_per_cycle,
         };
         let time = context.time() + context.clock().time_of(cycle - context.now());
@@ -164,7 +165,13 @@ impl Sm {
                 let sleep = self.clock.cycle_from(heddle_engine::Time::from_nanoseconds(nanoseconds.into()));
                 self.set_timer(cycle + sleep, Timer::Resume(index as u8, Stall::Sleeping));
             }
-            _ => self.parked |= 1 << index,
+            stop => {
+                self.parked |= 1 << index;
+                // A commit may have ended the wait while the warp's trace was still being replayed.
+                if stop != Stop::Waiting(Wait::Barrier) {
+                    self.woken |= self.shared.executor.core(self.index).take_woken();
+                }
+            }
         }
     }
 

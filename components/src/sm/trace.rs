@@ -70,6 +70,7 @@ pub(super) struct Recorder<'a> {
     pub code: &'a MachineCode,
     pub banks: Banks,
     pub tags_per_cycle: u32,
+    pub keeps_values: bool,
 }
 
 impl Observer for Recorder<'_> {
@@ -99,6 +100,15 @@ impl Observer for Recorder<'_> {
             _ => self.record_lines(access, summary),
         }
         self.trace.entries.len() < MAX_ENTRIES
+    }
+
+    fn wants_values(&self) -> bool {
+        self.keeps_values
+    }
+
+    fn wrote(&mut self, op: OpIndex, registers: &[[u32; 32]]) {
+        let run = self.trace.runs.len() as u16;
+        self.trace.values.extend(registers.iter().map(|&lanes| Written { op, run, lanes }));
     }
 
     fn started(&mut self, op: OpIndex, group: AsyncGroup, token: Token) {

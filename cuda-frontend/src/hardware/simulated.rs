@@ -56,6 +56,7 @@ pub(crate) fn build(settings: &Settings) -> Result<(Box<dyn Hardware>, Views)> {
     let mut options = GpuOptions::default();
     (options.threads, options.cold_caches, options.strict) =
         (settings.thread_count(), settings.cold_caches, settings.strict);
+    options.observe = settings.observe.clone();
     let mut devices = Vec::new();
     for (_, memory) in &views {
         let gpu = Gpu::new(Arc::clone(&graph), Arc::clone(memory), options.clone())?;

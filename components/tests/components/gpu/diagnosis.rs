@@ -36,6 +36,12 @@ fn an_mbarrier_that_nobody_signals_is_a_deadlock() {
 }
 
 #[test]
+fn a_commit_that_comes_before_its_warp_has_issued_is_no_deadlock() {
+    let body = "ld.global.u32 %r0, [%buffer + 4096]; atom.global.add.u32 %r1, [%buffer], %r0; st.global.u32 [%buffer + 4], %r1;";
+    assert!(errors(&[], 32, body).iter().all(Option::is_none));
+}
+
+#[test]
 fn a_block_that_fits_no_sm_is_refused() {
     for error in errors(&["sm.warps=8"], 512, "") {
         assert!(error.unwrap().to_string().contains("a block has 16 warps, and an SM holds 8"));

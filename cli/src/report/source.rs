@@ -1,0 +1,81 @@
+//! A kernel's source and PTX, with what each line cost.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use heddle_components::gpu::{KernelRecord, LineRecord};
+
+use super::html::{bar, folded, note, percent, table, text};
+use crate::text::{grouped, shortened};
+
+/// A longer listing keeps its costliest lines.
+const MOST_LINES: usize = 400;
+const LONGEST_LINE: usize = 140;
+/// A larger file is not a program's source, whatever the statistics say.
+const LARGEST_SOURCE_BYTES: u64 = 16 << 20;
+
+/// The listings for the launches of one kernel, or nothing if lines were not profiled.
+pub(super) fn html(launches: &[&KernelRecord]) -> String {
+    let lines = || launches.iter().flat_map(|launch| &launch.lines);
+    let by_ptx = summed(lines().map(|line| (line.line, line)));
+    if by_ptx.is_empty() {
+        return String::new();
+    }
+    let ptx = listing(by_ptx.into_iter().map(|(number, line)| (number.to_string(), line)).collect());
+    let (mut files, mut by_source) = (BTreeMap::new(), Vec::new());
+    for ((path, number), line) in summed(lines().filter_map(|line| Some((line.source.as_ref()?, line)))) {
+        let file = files.entry(path).or_insert_with(|| read(path));
+        let text = (*number as usize).checked_sub(1).and_then(|index| file.get(index)).cloned().unwrap_or_default();
+        let mut line = line;
+        line.text = text;
+        by_source.push((format!("{}:{number}", path.rsplit('/').next().unwrap_or(path)), line));
+    }
+    if files.values().all(Vec::is_empty) {
+        let missing = files.keys().next().map(|path| note(&format!("The source, {path}, can't be read.")));
+        return format!("<h4>By line of PTX</h4>{}{ptx}", missing.unwrap_or_default());
+    }
+    format!("<h4>By line of source</h4>{}{}", listing(by_source), folded("By line of PTX", &ptx))
+}
+
+/// The lines of a source file, or none if it can't be read.
+fn read(path: &str) -> Vec<String> {
+    let is_source = fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() <= LARGEST_SOURCE_BYTES);
+    let bytes = is_source.then(|| fs::read(path).ok()).flatten().unwrap_or_default();
+    String::from_utf8_lossy(&bytes).lines().map(str::to_owned).collect()
+}
+
+fn summed<'a, K: Ord>(lines: impl Iterator<Item = (K, &'a LineRecord)>) -> BTreeMap<K, LineRecord> {
+    let mut sums: BTreeMap<K, LineRecord> = BTreeMap::new();
+    for (key, line) in lines {
+        sums.entry(key).and_modify(|sum| sum.add(line)).or_insert_with(|| line.clone());
+    }
+    sums
+}
+
+fn listing(mut lines: Vec<(String, LineRecord)>) -> String {
+    let mut costs: Vec<_> = lines.iter().map(|(_, line)| line.warp_cycles()).collect();
+    costs.sort_unstable_by(|a, b| b.cmp(a));
+    let (all, most) = (costs.iter().sum::<u64>().max(1) as f64, costs.first().copied().unwrap_or(0));
+    if let Some(&too_cheap) = costs.get(MOST_LINES) {
+        lines.retain(|(_, line)| line.warp_cycles() > too_cheap);
+    }
+    let count = |count: u64| if count == 0 { String::new() } else { grouped(count) };
+    let row = |(place, line): (String, LineRecord)| {
+        let share = line.warp_cycles() as f64 / all;
+        let stall = line.stall_cycles.iter().max_by_key(|(_, cycles)| **cycles).filter(|_| share >= 0.01);
+        vec![
+            text(&place),
+            format!("<code>{}</code>", text(&shortened(line.text.trim(), LONGEST_LINE))),
+            format!("{} {}", bar(share, if line.warp_cycles() == most { "top" } else { "" }), percent(share)),
+            stall.map(|(reason, _)| text(&reason.replace('_', " "))).unwrap_or_default(),
+            count(line.warp_instructions),
+            format!("{:.0}", line.thread_instructions as f64 / line.warp_instructions.max(1) as f64),
+            count(line.sectors),
+            count(line.bank_conflicts),
+        ]
+    };
+    table(
+        &["Line ", " ", "Warps' time ", "Mostly ", "Instructions", "Lanes", "Sectors", "Conflicts"],
+        lines.into_iter().map(row),
+    )
+}
