@@ -14,8 +14,8 @@ use crate::{Dimensions, KernelInfo};
 const HEAP_ALIGNMENT: u64 = 16;
 const MAX_ARGUMENT_BYTES: u64 = 32 << 10;
 /// The limits of a launch from the device, on every GPU since Volta.
-const MAX_GRID: Dimensions = [i32::MAX as u32, 65_535, 65_535];
-const MAX_BLOCK: Dimensions = [1024, 1024, 64];
+pub const MAX_GRID: Dimensions = [i32::MAX as u32, 65_535, 65_535];
+pub const MAX_BLOCK: Dimensions = [1024, 1024, 64];
 
 /// The values of `cudaError_t` that a launch can give.
 const SUCCESS: u32 = 0;

@@ -155,7 +155,10 @@ impl<'a> Builder<'a> {
             if self.unit.undefined_call.is_none() && !DRIVER_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) {
                 self.unit.undefined_call = Some(undefined(name).at(&self.declaration().source, self.line));
             }
-            Builtin::fault(FaultKind::Unsupported, format!("the kernel calls `{name}`, which is not defined"))
+            Builtin::fault(
+                FaultKind::Unsupported,
+                format!("the kernel calls `{name}`, which neither its program nor heddle defines"),
+            )
         };
         Ok(Opcode::Extension(std::sync::Arc::new(builtin)))
     }

@@ -25,9 +25,9 @@ pub(super) fn atomic_types(op: AtomicOp) -> &'static [Type] {
         AtomicOp::Add => &[U32, S32, U64, S64, F16, F16x2, BF16, BF16x2, F32, F64],
         AtomicOp::Min | AtomicOp::Max => &[U32, S32, U64, S64, F16, F16x2, BF16, BF16x2],
         AtomicOp::Inc | AtomicOp::Dec => &[U32],
-        AtomicOp::And | AtomicOp::Or | AtomicOp::Xor => &[B32, B64],
-        AtomicOp::Exch => &[B32, B64, B128],
-        AtomicOp::Cas => &[B16, B32, B64, B128],
+        AtomicOp::And | AtomicOp::Or | AtomicOp::Xor => &[B32, B64, U32, S32, U64, S64],
+        AtomicOp::Exch => &[B32, B64, B128, U32, S32, U64, S64],
+        AtomicOp::Cas => &[B16, B32, B64, B128, U32, S32, U64, S64],
     }
 }
 

@@ -4,5 +4,6 @@ mod coverage;
 mod forms;
 mod lowered_forms;
 mod mutations;
+mod run;
 mod samples;
 mod vectors;

@@ -6,17 +6,21 @@ use super::printf::{self, Arguments};
 use super::{Builtin, ORDERED};
 use crate::exec::context::Pause;
 use crate::exec::outbox::Request;
-use crate::exec::services::{Configuration, Service};
+use crate::exec::services::{Configuration, MAX_BLOCK, MAX_GRID, Service};
 use crate::exec::{DeviceStream, FaultKind, Trap, WarpView};
 use crate::ir::{AddressSpace, Effects};
 use crate::isa::{Row, lanes};
-use crate::machine::Unit;
+use crate::machine::{Unit, WARP_SIZE};
 
 /// The longest string that is read from a kernel's memory.
 const MAX_STRING_BYTES: usize = 1 << 20;
 /// The handles of `cudaStreamTailLaunch` and `cudaStreamFireAndForget`. Lower ones are the block's default stream.
 const TAIL_STREAM: u64 = 3;
 const FIRE_AND_FORGET_STREAM: u64 = 4;
+
+/// How the device runtime's calls are named: by the compiler, by older ones, and within the runtime's own PTX, which
+/// provides the rest of its calls in terms of these.
+const RUNTIME_PREFIXES: [&str; 3] = ["__cudaCDP2", "cuda", "__cuda_syscall_cnpv2"];
 
 /// One thread's call.
 struct Call<'w, 'a, 'b> {
@@ -40,11 +44,18 @@ pub struct RuntimeFunction {
 
 /// The function called `name`. The program's own definition wins, unless that is NVIDIA's device runtime.
 pub fn find(name: &str, is_defined: bool) -> Option<RuntimeFunction> {
-    let stem = name
-        .strip_prefix("__cudaCDP2")
-        .or_else(|| name.strip_prefix("cuda"))
-        .map(|stem| stem.trim_end_matches("_ptsz"));
-    let (shape, body): (_, Body) = match (name, stem.filter(|_| !is_defined || name.starts_with("__"))) {
+    let stem =
+        RUNTIME_PREFIXES.iter().find_map(|prefix| name.strip_prefix(prefix)).map(|stem| stem.trim_end_matches("_ptsz"));
+    let (shape, body): (_, Body) = match (name, stem) {
+        ("__cuda_syscall_cnpv2GetLastError", _) | (_, Some("PeekAtLastError")) => {
+            ([0, 1], |call| Ok(Some((*call.last_error()).into())))
+        }
+        ("__cuda_syscall_cnpv2SetLastError", _) => ([1, 1], |call| {
+            *call.last_error() = call.word(0);
+            Ok(Some(0))
+        }),
+        (_, Some("DeviceGetAttribute")) => ([4, 1], |call| call.device_attribute()),
+        (_, Some("DeviceGetLimit")) => ([3, 1], |call| call.limit()),
         (_, Some("GetParameterBufferV2")) => {
             ([9, 2], |call| call.ask(Service::ArgumentBuffer(0, Some(call.configuration(2)))))
         }
@@ -67,7 +78,6 @@ pub fn find(name: &str, is_defined: bool) -> Option<RuntimeFunction> {
         (_, Some("EventRecord")) => ([4, 1], |_| Ok(Some(0))),
         (_, Some("EventRecordWithFlags" | "StreamWaitEvent")) => ([5, 1], |_| Ok(Some(0))),
         (_, Some("GetLastError")) => ([0, 1], |call| Ok(Some(std::mem::take(call.last_error()).into()))),
-        (_, Some("PeekAtLastError")) => ([0, 1], |call| Ok(Some((*call.last_error()).into()))),
         (_, Some("GetDevice")) => ([2, 1], |call| call.put(&(call.warp.memory().device() as u32).to_le_bytes())),
         (_, Some("GetDeviceCount")) => ([2, 1], |call| call.put(&1u32.to_le_bytes())),
         _ if is_defined => return None,
@@ -141,6 +151,33 @@ impl Call<'_, '_, '_> {
 
     fn last_error(&mut self) -> &mut u32 {
         &mut self.warp.context.warp.last_errors.get_or_insert_default().0[self.lane]
+    }
+
+    fn device_attribute(&mut self) -> Result<Option<u64>, Trap> {
+        let device = self.warp.context.device;
+        let value = match self.word(2) as usize {
+            1 => MAX_BLOCK[0],
+            attribute @ 2..=4 => MAX_BLOCK[attribute - 2],
+            attribute @ 5..=7 => MAX_GRID[attribute - 5],
+            10 => WARP_SIZE as u32,
+            16 => device.sms as u32,
+            39 => (device.warp_slots * WARP_SIZE) as u32,
+            other => return Err(self.unsupported(format!("device attribute {other}"))),
+        };
+        self.put(&value.to_le_bytes())
+    }
+
+    fn limit(&mut self) -> Result<Option<u64>, Trap> {
+        let value = match self.word(2) {
+            0 => self.warp.info().stack_bytes.into(),
+            2 => self.warp.info().heap_bytes,
+            other => return Err(self.unsupported(format!("limit {other}"))),
+        };
+        self.put(&value.to_le_bytes())
+    }
+
+    fn unsupported(&self, what: String) -> Trap {
+        Trap::new(FaultKind::Unsupported, self.lane, format!("heddle tells {what} only to the host, not to a kernel"))
     }
 
     fn print(&mut self) -> Result<Option<u64>, Trap> {

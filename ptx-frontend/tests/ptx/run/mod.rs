@@ -1,0 +1,8 @@
+//! Small kernels, run from their PTX.
+
+mod calls;
+mod control;
+mod device;
+mod errors;
+mod memory;
+mod synchronization;
