@@ -7,7 +7,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitCode, ExitStatus};
 
 use anyhow::{Context, Result};
-use signal_hook::consts::{SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGUSR1};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 use signal_hook::low_level;
@@ -19,6 +19,10 @@ pub(crate) fn run(command: &mut Command, on_request: impl Fn()) -> Result<ExitSt
     end_with_this_process(command, libc::SIGKILL);
     // heddle outlives the signals that end the program, so that it can still write the statistics.
     let mut signals = SignalsInfo::<WithRawSiginfo>::new([SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGUSR1])?;
+    // Under `nohup` the program must inherit the deafness, which a handler here would undo.
+    if !is_ignored(SIGHUP) {
+        signals.add_signal(SIGHUP)?;
+    }
     let mut child = command.spawn().with_context(|| format!("can't run {}", command.get_program().display()))?;
     loop {
         if let Some(status) = child.try_wait()? {
@@ -28,6 +32,14 @@ pub(crate) fn run(command: &mut Command, on_request: impl Fn()) -> Result<ExitSt
         for signal in signals.wait().filter(|signal| signal.si_signo != SIGCHLD && signal.si_code != libc::SI_KERNEL) {
             if signal.si_signo == SIGUSR1 { on_request() } else { send(child.id(), signal.si_signo) }
         }
+    }
+}
+
+fn is_ignored(signal: i32) -> bool {
+    // SAFETY: `sigaction` is plain data, for which zeros are valid, and with no new action the call only reads.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
     }
 }
 

@@ -22,6 +22,8 @@ pub(crate) enum Target {
     /// A program and its arguments.
     Program(Vec<OsString>),
     LaunchFile(PathBuf),
+    /// The demo's launch file, whose temporary path means nothing.
+    Demo(PathBuf),
 }
 
 impl Target {
@@ -30,6 +32,7 @@ impl Target {
         match self {
             Self::Program(words) => words.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
             Self::LaunchFile(path) => vec![path.display().to_string()],
+            Self::Demo(_) => vec!["demo".to_owned()],
         }
     }
 
@@ -45,7 +48,7 @@ impl Target {
                 };
                 Ok(vec![found.with_context(|| format!("can't run {}: No such file", program.display()))?])
             }
-            Self::LaunchFile(path) => Ok(LaunchFile::open(path)?.files()?),
+            Self::LaunchFile(path) | Self::Demo(path) => Ok(LaunchFile::open(path)?.files()?),
         }
     }
 
@@ -67,7 +70,7 @@ impl Target {
                 unpacked.preload_into(command.args(arguments));
                 (command, Some(unpacked))
             }
-            Self::LaunchFile(path) => {
+            Self::LaunchFile(path) | Self::Demo(path) => {
                 LaunchFile::open(path)?;
                 let mut command = Command::new(env::current_exe()?);
                 command.args(["launch-here", "--"]).arg(path);

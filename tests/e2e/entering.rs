@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use heddle_tests::Program;
 use serde_json::json;
 
-use crate::session::{Session, per_kernel};
+use crate::session::{Session, per_kernel, wait_until};
 
 const COUNTED: &str = "2016 cudaSuccess\n";
 
@@ -129,6 +129,8 @@ fn a_crash_or_an_interrupt_keeps_the_statistics_so_far() {
     let crashed = session.heddle_on("run --stats crash.json", host(), &["crash"]);
     let mut running = session.start(&mut session.command_on("run --stats spin.json", host(), &["spin"]));
     running.wait_for_output("spinning");
+    running.signal_heddle(libc::SIGUSR1);
+    wait_until("it says where it is", || running.stderr().contains("0 of 1 blocks done"));
     running.signal_group(libc::SIGINT);
     for (outcome, file, signal) in [(crashed, "crash.json", libc::SIGABRT), (running.wait(), "spin.json", libc::SIGINT)]
     {

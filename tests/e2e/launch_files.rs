@@ -82,7 +82,7 @@ fn each_mistake_is_named() {
         ("Ramp(start: 1, step: 0.5)", "File(\"short.bin\")", "take 16 bytes, but the data has 5"),
         ("13.01", "13.1", "element 3 is 13.0"),
         ("values.bin", "absent/values.bin", "can't write"),
-        ("Buffer(\"values\")", "U64(256)", "scale.ptx:13"),
+        ("Buffer(\"values\")", "U64(256)", "line 13 of scale.ptx"),
         ("format: 1", "format: 1, parts: [\"bad.ron\"]", "parts of its own"),
     ] {
         session.write("bad.ron", SCALE_RON.replace(right, wrong));
@@ -121,7 +121,8 @@ fn recording_takes_the_chosen_launches_and_only_the_memory_that_they_reach() {
         .heddle_on("record --out r --kernel rectify --max-kernels 9", &program, &["small"])
         .succeeds()
         .says(&["recorded: 3"]);
-    assert_eq!(["r/launch-0.ron", "r/launch-1.ron"].map(|file| session.read(file).matches("place:").count()), [1, 2]);
+    // Of seven allocations: the arguments', and the one that the first of those may point just past.
+    assert_eq!(["r/launch-0.ron", "r/launch-1.ron"].map(|file| session.read(file).matches("place:").count()), [2, 3]);
     session.heddle_on("record --out r", &program, &["small"]).fails_saying(&["not empty"]);
 }
 

@@ -39,11 +39,17 @@ fn only_the_chosen_launches_are_timed() {
 #[test]
 fn a_limit_stops_in_the_middle_of_a_kernel_with_its_statistics() {
     let session = Session::new();
-    for (flag, key) in [("--max-cycles", "cycles"), ("--max-instructions", "warp_instructions")] {
+    // Within an epoch, and within 10 µs on 16 sub-cores.
+    for (flag, key, slack) in [("--max-cycles", "cycles", 64.0), ("--max-instructions", "warp_instructions", 160_000.0)]
+    {
         session.heddle(&format!("demo --gpu tiny {flag} 30000 --stats s.json")).succeeds().says(&["limit of 30000"]);
         let statistics = session.statistics("s.json");
         assert_eq!(per_kernel(&statistics, "unfinished"), [true]);
-        assert!((30_000.0..90_000.0).contains(&total(&statistics, key)), "{key}: {}", total(&statistics, key));
+        assert!(
+            (total(&statistics, key) - 30_000.0).abs() <= slack && total(&statistics, key) > 29_000.0,
+            "{key}: {}",
+            total(&statistics, key)
+        );
     }
 }
 

@@ -132,11 +132,23 @@ impl Running {
         wait_until(text, || self.has_ended() || text_of(&self.stdout).contains(text));
     }
 
+    pub fn stderr(&self) -> String {
+        text_of(&self.stderr)
+    }
+
+    pub fn signal_heddle(&mut self, signal: i32) {
+        self.signal(self.child.id().cast_signed(), signal);
+    }
+
     /// Signals heddle and its children at once, as a terminal or a batch system does.
     pub fn signal_group(&mut self, signal: i32) {
+        self.signal(-self.child.id().cast_signed(), signal);
+    }
+
+    fn signal(&mut self, id: i32, signal: i32) {
         if !self.has_ended() {
-            // SAFETY: `kill` touches no memory, and the group is that of a child which has not been waited for.
-            unsafe { libc::kill(-self.child.id().cast_signed(), signal) };
+            // SAFETY: `kill` touches no memory, and the id is that of a child which has not been waited for.
+            unsafe { libc::kill(id, signal) };
         }
     }
 }

@@ -40,7 +40,7 @@ impl Arguments {
             return Ok(ExitCode::SUCCESS);
         }
         let folder = tempfile::tempdir().context("can't make a temporary folder; set TMPDIR")?;
-        let target = Target::LaunchFile(write_files(folder.path())?);
+        let target = Target::Demo(write_files(folder.path())?);
         let status = target.simulate(self.simulation.settings()?, &self.simulation.report, library)?;
         drop(folder);
         Ok(process::pass_on(status))

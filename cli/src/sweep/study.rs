@@ -101,7 +101,7 @@ impl Workload {
             words.join(" ")
         });
         match &mut target {
-            Target::LaunchFile(path) => *path = directory.join(&*path),
+            Target::LaunchFile(path) | Target::Demo(path) => *path = directory.join(&*path),
             Target::Program(words) => {
                 if let Some(program) = words.first_mut().filter(|program| program.as_encoded_bytes().contains(&b'/')) {
                     *program = directory.join(&*program).into();

@@ -85,6 +85,8 @@ impl Timed {
         if self.simulation.now() < time {
             self.simulation.run(time)?;
             self.simulation.skip_to(time);
+            // Even idle time moves the clocks apart, and DRAM through its refreshes.
+            self.is_used = true;
         }
         Ok(())
     }
