@@ -130,7 +130,8 @@ impl Functional {
             self.sms[sm].runnable |= executor.core(sm).take_woken();
         }
         let is_live = |sm: &Sm| sm.runnable != 0 || !sm.sleepers.is_empty();
-        let is_stuck = warps == 0 && !self.sms.iter().any(is_live);
+        let has_ended_block = |sm: &Sm| sm.blocks.iter().any(|block| block.done);
+        let is_stuck = warps == 0 && !self.sms.iter().any(|sm| is_live(sm) || has_ended_block(sm));
         Round { committed, finished: self.collect(), is_stuck }
     }
 

@@ -9,6 +9,9 @@ use crate::error::{Code, Result, require};
 use crate::handle::{Handle, Kind, Resource};
 use crate::module::ModuleId;
 
+/// `CU_TR_ADDRESS_MODE_CLAMP`
+const CLAMP: u32 = 1;
+
 pub(crate) type ReferenceId = Handle<Reference>;
 
 #[derive(Clone, Copy)]
@@ -34,7 +37,8 @@ impl Resource for Reference {
 
 impl Reference {
     pub(crate) fn new(context: ContextId) -> Self {
-        let (format, description) = (TexelFormat::FLOAT, Description::default());
+        let (format, description) =
+            (TexelFormat::FLOAT, Description { address_modes: [CLAMP; 3], ..Description::default() });
         Self { context, home: None, is_surface: false, texels: None, format, description, offset: 0, declaration: None }
     }
 

@@ -90,7 +90,7 @@ fn combine_floats(op: AtomicOp, ty: Type, old: u64, operand: u64, flushes: bool)
         if result.is_nan() { ty.mask() >> 1 } else { narrow(result) }
     };
     match ty {
-        Type::F32 => apply(|bits| f32::from_bits(bits as u32), |value| value.to_bits().into()),
+        Type::F32 | Type::TF32 => apply(|bits| f32::from_bits(bits as u32), |value| value.to_bits().into()),
         Type::F16 => apply(|bits| f16::from_bits(bits as u16).to_f32(), |value| f16::from_f32(value).to_bits().into()),
         Type::BF16 => {
             apply(|bits| bf16::from_bits(bits as u16).to_f32(), |value| bf16::from_f32(value).to_bits().into())

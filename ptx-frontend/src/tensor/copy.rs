@@ -107,12 +107,17 @@ impl TensorCopy {
         if origin[0] * unit % CHUNK as i64 != 0 {
             return Err(illegal("a tensor copy starts at a column that is not a multiple of 16 bytes"));
         }
-        if matches!(self.direction, Direction::Store(_)) && origin.iter().any(|&index| index < 0) {
+        let is_store = matches!(self.direction, Direction::Store(_));
+        if is_store && origin.iter().any(|&index| index < 0) {
             return Err(illegal("a tensor store starts at a negative coordinate"));
         }
         let count = i64::from(map.last_in_box[0]) + 1;
-        let [start, end] =
+        let [start, mut end] =
             [0, i64::from(map.last_index[0]) + 1].map(|index| (index - origin[0]).clamp(0, count) * unit);
+        if is_store {
+            // The hardware writes whole chunks, even past the end of a row.
+            end = ((end as usize).next_multiple_of(CHUNK) as i64).min(count * unit);
+        }
         let first = |row: u64| row.wrapping_add_signed(origin[0] * unit + start);
         let (row_bytes, swizzle_bytes) = ((count * unit) as usize, CHUNK << map.swizzle);
         Ok(Plan {
@@ -172,7 +177,7 @@ impl TensorCopy {
         for (row, bytes) in plan.rows.iter().zip(image.chunks(plan.pitch)) {
             let (Some(row), bytes) = (*row, &bytes[plan.inside.clone()]) else { continue };
             match reduction {
-                Some(op) => warp.reduce(lane, AddressSpace::Global, row, op, plan.element.scalar(), bytes)?,
+                Some(op) => warp.reduce(lane, AddressSpace::Global, row, op, plan.element.reduced_as(), bytes)?,
                 None => warp.write(lane, AddressSpace::Global, row, bytes)?,
             }
         }

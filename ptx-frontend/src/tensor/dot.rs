@@ -8,7 +8,7 @@
 use bytemuck::{Pod, Zeroable};
 use smallvec::SmallVec;
 
-use crate::isa::Row;
+use crate::isa::{Row, SimdLevel};
 
 /// A word for each of a tile's 16 rows, often the bits of an `f32`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
@@ -118,7 +118,10 @@ impl Rule {
         if !is_moderate {
             self.add_extremes(factors.a.as_flattened(), factors.b, sums, takes_part);
         } else if is_exact {
-            add_exactly(factors, sums);
+            match SimdLevel::best().has_fma() {
+                true => add_exactly(factors, sums, f32::mul_add),
+                false => add_exactly(factors, sums, |a, b, sum| a * b + sum),
+            }
             if self.half_sums {
                 for sum in bytemuck::cast_mut::<_, [u32; ROWS * COLUMNS]>(sums) {
                     *sum = round_to_half(float(*sum).into());
@@ -241,18 +244,22 @@ impl Rule {
 }
 
 #[inline(always)]
-fn add_exactly<const STEPS: usize>(Factors { a, b, .. }: Factors<'_, STEPS>, sums: &mut [Column; COLUMNS]) {
+fn add_exactly<const STEPS: usize>(
+    Factors { a, b, .. }: Factors<'_, STEPS>,
+    sums: &mut [Column; COLUMNS],
+    multiply_add: impl Fn(f32, f32, f32) -> f32,
+) {
     for (n, Column(sums)) in sums.iter_mut().enumerate() {
         outer_loop();
-        // Starting from zero makes a negative zero positive, as the hardware does.
-        let mut exact = [0.0; ROWS];
+        // Two chains hide the latency. Starting one from zero makes a negative zero positive, as the hardware does.
+        let mut rest = [0.0; ROWS];
         for (a, Row(b)) in a.iter().zip(b) {
-            for (row, exact) in exact.iter_mut().enumerate() {
-                let product = |k: usize| float(a[k].0[row]) * float(b[4 * n + k]);
-                *exact += (product(0) + product(1)) + (product(2) + product(3));
+            for row in 0..ROWS {
+                let add = |sum: f32, k: usize| multiply_add(float(a[k].0[row]), float(b[4 * n + k]), sum);
+                (sums[row], rest[row]) = (add(add(float(sums[row]), 0), 1).to_bits(), add(add(rest[row], 2), 3));
             }
         }
-        sums.iter_mut().zip(exact).for_each(|(sum, exact)| *sum = (float(*sum) + exact).to_bits());
+        sums.iter_mut().zip(rest).for_each(|(sum, rest)| *sum = (float(*sum) + rest).to_bits());
     }
 }
 

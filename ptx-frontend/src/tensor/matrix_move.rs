@@ -4,7 +4,7 @@ use super::element::{destinations, no_such_form, sources, space_of};
 use crate::Result;
 use crate::exec::{FaultKind, Trap, WarpView, window};
 use crate::ir::{AddressSpace, Effects, Extension};
-use crate::isa::{LANES, Row};
+use crate::isa::{LANES, Row, SimdLevel};
 use crate::lower::{Builder, exactly};
 use crate::machine::{Access, AccessKind, Addresses, CacheHint, MachineOp, MachineReg, Space, Unit};
 use crate::syntax::Type;
@@ -79,8 +79,36 @@ pub(super) struct MatrixTransfer {
 }
 
 impl MatrixTransfer {
+    #[inline(always)]
+    fn transfer(&self, warp: &mut WarpView<'_, '_>) -> Result<(), Trap> {
+        let addresses = self.rows(warp)?;
+        let oriented = |matrix: &Row| if self.transposed { transpose(matrix) } else { *matrix };
+        for (index, addresses) in addresses.as_chunks::<8>().0[..self.count].iter().enumerate() {
+            let mut matrix = if self.is_store { oriented(warp.source(1 + index)) } else { Row::default() };
+            let shared = warp.shared();
+            for (row, &address) in bytemuck::cast_mut::<_, [[u8; ROW_BYTES]; 8]>(&mut matrix).iter_mut().zip(addresses)
+            {
+                let bytes = &mut shared[address as usize..][..ROW_BYTES];
+                if self.is_store { bytes.copy_from_slice(row) } else { row.copy_from_slice(bytes) }
+            }
+            if !self.is_store {
+                warp.set(index, &oriented(&matrix));
+            }
+        }
+        warp.report(Access {
+            op: 0,
+            kind: if self.is_store { AccessKind::Store } else { AccessKind::Load },
+            space: Space::Shared,
+            hint: CacheHint::All,
+            lanes: u32::MAX >> (32 - 8 * self.count),
+            lane_bytes: ROW_BYTES as u32,
+            addresses: Addresses::Offsets { base: 0, offsets: &addresses },
+        });
+        Ok(())
+    }
+
     /// The shared address of each row, checked.
-    #[inline]
+    #[inline(always)]
     fn rows(&self, warp: &mut WarpView<'_, '_>) -> Result<[u32; LANES], Trap> {
         let mut addresses = warp.source(0).0;
         addresses.iter_mut().for_each(|address| *address = address.wrapping_add_signed(self.offset));
@@ -118,29 +146,9 @@ impl Extension for MatrixTransfer {
     }
 
     fn execute(&self, warp: &mut WarpView<'_, '_>) -> Result<(), Trap> {
-        let addresses = self.rows(warp)?;
-        let oriented = |matrix: &Row| if self.transposed { transpose(matrix) } else { *matrix };
-        for (index, addresses) in addresses.as_chunks::<8>().0[..self.count].iter().enumerate() {
-            let mut matrix = if self.is_store { oriented(warp.source(1 + index)) } else { Row::default() };
-            let shared = warp.shared();
-            for (row, &address) in bytemuck::cast_mut::<_, [[u8; ROW_BYTES]; 8]>(&mut matrix).iter_mut().zip(addresses)
-            {
-                let bytes = &mut shared[address as usize..][..ROW_BYTES];
-                if self.is_store { bytes.copy_from_slice(row) } else { row.copy_from_slice(bytes) }
-            }
-            if !self.is_store {
-                warp.set(index, &oriented(&matrix));
-            }
-        }
-        warp.report(Access {
-            op: 0,
-            kind: if self.is_store { AccessKind::Store } else { AccessKind::Load },
-            space: Space::Shared,
-            hint: CacheHint::All,
-            lanes: u32::MAX >> (32 - 8 * self.count),
-            lane_bytes: ROW_BYTES as u32,
-            addresses: Addresses::Offsets { base: 0, offsets: &addresses },
-        });
-        Ok(())
+        SimdLevel::best().run(
+            #[inline(always)]
+            || self.transfer(warp),
+        )
     }
 }

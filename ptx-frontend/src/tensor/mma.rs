@@ -7,7 +7,7 @@ use super::quad_pair::QuadPairMma;
 use super::sparse::Metadata;
 use crate::exec::{Trap, WarpView};
 use crate::ir::{Effects, Extension};
-use crate::isa::Row;
+use crate::isa::{Row, SimdLevel};
 use crate::lower::{Builder, exactly};
 use crate::machine::{MachineOp, MachineReg, MatrixElement, MatrixWork, Unit};
 use crate::syntax::Type;
@@ -33,7 +33,7 @@ impl Product {
         }
         let (saturate, exclusive) = (instruction.has("satfinite"), instruction.has("xor"));
         let words = (k * a.bits() / 32) as usize;
-        Ok(Product { a, b, addend, sum, words, saturate, exclusive, negate: false, native_fp8: false })
+        Ok(Product { a, b, addend, sum, words, saturate, exclusive, ..Product::COMMON })
     }
 
     /// Checks the constant that picks the lanes whose metadata counts.
@@ -121,6 +121,13 @@ impl Mma {
     }
 }
 
+/// `count` sources from `first` on, and zeros after them.
+#[inline(always)]
+fn padded(warp: &WarpView<'_, '_>, first: usize, count: usize) -> [Row; 4] {
+    let row = |index: usize| if index < count { warp.source(first + index) } else { &const { Row::splat(0) } };
+    [*row(0), *row(1), *row(2), *row(3)]
+}
+
 impl Extension for Mma {
     fn effects(&self) -> Effects {
         Effects { convergent: true, ..Effects::NONE }
@@ -147,19 +154,24 @@ impl Extension for Mma {
     }
 
     fn execute(&self, warp: &mut WarpView<'_, '_>) -> Result<(), Trap> {
-        let (mut a, mut tile) = ([Row::default(); 4], Tile::default());
-        let mut next = 0;
-        for (rows, count) in [&mut a, &mut tile.b, &mut tile.sums].into_iter().zip(self.register_counts()) {
-            for row in &mut rows[..count] {
-                *row = *warp.source(next);
-                next += 1;
-            }
-        }
-        let metadata = self.selector.map(|selector| Metadata { words: *warp.source(next), selector });
-        self.product.apply(&a, metadata.as_ref(), std::slice::from_mut(&mut tile));
-        for (index, row) in tile.sums[..self.product.sum.registers(8 * self.rows)].iter().enumerate() {
-            warp.set(index, row);
-        }
+        let [a_count, b_count, addend_count] = self.register_counts();
+        SimdLevel::best().run(
+            #[inline(always)]
+            || {
+                let a = &padded(warp, 0, a_count);
+                let tile = &mut [Tile {
+                    b: padded(warp, a_count, b_count),
+                    sums: padded(warp, a_count + b_count, addend_count),
+                }];
+                let metadata = self
+                    .selector
+                    .map(|selector| Metadata { words: warp.source(a_count + b_count + addend_count), selector });
+                self.product.apply(a, metadata.as_ref(), tile);
+                for (index, row) in tile[0].sums[..self.product.sum.registers(8 * self.rows)].iter().enumerate() {
+                    warp.set(index, row);
+                }
+            },
+        );
         Ok(())
     }
 }

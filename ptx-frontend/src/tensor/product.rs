@@ -10,7 +10,7 @@ use super::sparse::Metadata;
 use crate::isa::{Row, SimdLevel};
 
 /// What is multiplied, and how.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Product {
     pub a: Element,
     pub b: Element,
@@ -41,9 +41,27 @@ struct Words {
 }
 
 impl Product {
+    /// What most kernels use. It gets code of its own, with these fields as constants.
+    pub const COMMON: Product = Product {
+        a: Element::F16,
+        b: Element::F16,
+        addend: Element::F32,
+        sum: Element::F32,
+        words: 8,
+        saturate: false,
+        exclusive: false,
+        negate: false,
+        native_fp8: false,
+    };
+
     /// Replaces each tile's addends with its sums.
     pub fn apply(&self, a: &[Row; 4], metadata: Option<&Metadata>, tiles: &mut [Tile]) {
-        if self.sum == Element::S32 {
+        if *self == Self::COMMON && metadata.is_none() {
+            SimdLevel::best().run(
+                #[inline(always)]
+                || Self::COMMON.apply_steps::<4>(a, None, u32::MAX, tiles),
+            );
+        } else if self.sum == Element::S32 {
             SimdLevel::best().run(
                 #[inline(always)]
                 || self.apply_integers(a, metadata, tiles),
@@ -73,15 +91,20 @@ impl Product {
 
     /// Only the elements of A that `mask` selects in each word take part.
     fn apply_floats(&self, a: &[Row; 4], metadata: Option<&Metadata>, mask: u32, tiles: &mut [Tile]) {
-        match (self.words << usize::from(metadata.is_some())) * 8 / self.a.bits() as usize {
-            ..=2 => self.apply_steps::<2>(a, metadata, mask, tiles),
-            4 => self.apply_steps::<4>(a, metadata, mask, tiles),
-            8 => self.apply_steps::<8>(a, metadata, mask, tiles),
-            _ => self.apply_steps::<16>(a, metadata, mask, tiles),
-        }
+        let steps = (self.words << usize::from(metadata.is_some())) * 8 / self.a.bits() as usize;
+        SimdLevel::best().run(
+            #[inline(always)]
+            || match steps {
+                ..=2 => self.apply_steps::<2>(a, metadata, mask, tiles),
+                4 => self.apply_steps::<4>(a, metadata, mask, tiles),
+                8 => self.apply_steps::<8>(a, metadata, mask, tiles),
+                _ => self.apply_steps::<16>(a, metadata, mask, tiles),
+            },
+        );
     }
 
     /// Registers that a form lacks are zero, so a short k can be taken for a longer one.
+    #[inline(always)]
     fn apply_steps<const STEPS: usize>(
         &self,
         a: &[Row; 4],
@@ -96,31 +119,27 @@ impl Product {
             taking_part.columns[word].0[row] >> (element as u32 * self.a.bits()) & 1 != 0
         };
         let rule = self.rule();
-        SimdLevel::best().run(
-            #[inline(always)]
-            || {
-                let words = self.words_of(a, metadata, mask);
-                let (mut values, mut b) = ([[Column::default(); 4]; STEPS], [Row::default(); STEPS]);
-                let place = |step: usize| (step >> per_word.ilog2(), step & (per_word - 1));
-                for (step, values) in values.iter_mut().enumerate() {
-                    outer_loop();
-                    let (words, element) = (&words.columns.as_chunks::<4>().0[place(step).0], place(step).1);
-                    *values = bytemuck::cast(widen::<64>(bytemuck::cast_ref(words), self.a, element, self.negate));
-                }
-                let a_span = Span::of(values.as_flattened(), rule.least_normal[0]);
-                for tile in tiles {
-                    for (step, b) in b.iter_mut().enumerate() {
-                        outer_loop();
-                        *b = Row(widen(&tile.b[place(step).0].0, self.b, place(step).1, false));
-                    }
-                    let mut sums = read_sums(&tile.sums, self.addend);
-                    rule.accumulate(Factors { a: &values, a_span: &a_span, b: &b }, &mut sums, &takes_part);
-                    write_sums(&sums, self.sum, &mut tile.sums);
-                }
-            },
-        );
+        let words = self.words_of(a, metadata, mask);
+        let (mut values, mut b) = ([[Column::default(); 4]; STEPS], [Row::default(); STEPS]);
+        let place = |step: usize| (step >> per_word.ilog2(), step & (per_word - 1));
+        for (step, values) in values.iter_mut().enumerate() {
+            outer_loop();
+            let (words, element) = (&words.columns.as_chunks::<4>().0[place(step).0], place(step).1);
+            *values = bytemuck::cast(widen::<64>(bytemuck::cast_ref(words), self.a, element, self.negate));
+        }
+        let a_span = Span::of(values.as_flattened(), rule.least_normal[0]);
+        for tile in tiles {
+            for (step, b) in b.iter_mut().enumerate() {
+                outer_loop();
+                *b = Row(widen(&tile.b[place(step).0].0, self.b, place(step).1, false));
+            }
+            let mut sums = read_sums(&tile.sums, self.addend);
+            rule.accumulate(Factors { a: &values, a_span: &a_span, b: &b }, &mut sums, &takes_part);
+            write_sums(&sums, self.sum, &mut tile.sums);
+        }
     }
 
+    #[inline(always)]
     fn rule(&self) -> Rule {
         let least_normal = |element| match element {
             Element::E4m3 if self.native_fp8 => power_of_two(-6),
@@ -168,12 +187,11 @@ impl Product {
             *columns = to_columns(top, bottom);
             bytemuck::cast_mut::<_, [u32; 4 * ROWS]>(columns).iter_mut().for_each(|word| *word &= mask);
         }
-        match metadata {
-            None => Words { columns, count: self.words },
-            Some(metadata) => {
-                Words { columns: metadata.spread(&columns[..self.words], self.a.bits() >= 16), count: 2 * self.words }
-            }
+        let mut count = self.words;
+        if let Some(metadata) = metadata {
+            (columns, count) = (metadata.spread(&columns[..count], self.a.bits() >= 16), 2 * count);
         }
+        Words { columns, count }
     }
 }
 

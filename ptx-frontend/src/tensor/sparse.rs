@@ -5,13 +5,13 @@ use crate::isa::Row;
 
 /// Says where the stored half of A belongs.
 #[derive(Clone, Copy)]
-pub(super) struct Metadata {
-    pub words: Row,
+pub(super) struct Metadata<'a> {
+    pub words: &'a Row,
     /// Which of the lanes of each four supply it.
     pub selector: usize,
 }
 
-impl Metadata {
+impl Metadata<'_> {
     /// How many selectors a product has, whose rows of A take `words` words.
     pub fn selectors(words: usize, is_wide: bool) -> usize {
         (if is_wide { 16 } else { 8 }) / words

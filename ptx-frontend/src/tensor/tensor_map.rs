@@ -31,6 +31,11 @@ impl ElementType {
         [U8, U16, U32, S32, U64, S64, F16, F32, F32Ftz, F64, Bf16, Tf32, Tf32Ftz]
     };
 
+    /// The type of a reduction, in which `.f32` flushes subnormals and `.tf32` keeps them.
+    pub(super) fn reduced_as(self) -> Type {
+        if matches!(self, Self::F32 | Self::Tf32) { Type::TF32 } else { self.scalar() }
+    }
+
     pub(super) fn scalar(self) -> Type {
         match self {
             Self::U8 => Type::U8,

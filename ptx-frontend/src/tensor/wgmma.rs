@@ -33,7 +33,7 @@ fn lower_product<'a>(builder: &mut Builder<'a>, instruction: &Instruction<'a>) -
     let (Shape { m, n, k }, sparse) = (Shape::of(instruction)?, is_sparse(instruction));
     let [sum, a, b] = Element::all_of(instruction)[..] else { return Err(no_such_form(instruction)) };
     let mut product =
-        Product { native_fp8: true, ..Product::of(instruction, [sum, a, b, sum], k >> u32::from(sparse))? };
+        Product { native_fp8: a.bits() == 8, ..Product::of(instruction, [sum, a, b, sum], k >> u32::from(sparse))? };
     if m != 64 || n > 256 || !n.is_multiple_of(8) || product.words != 8 || matches!(a.bits(), 4 | 64) {
         return Err(no_such_form(instruction));
     }
@@ -187,8 +187,7 @@ impl Extension for Wgmma {
         }
         let b_source = if self.a_in_registers { 4 } else { 1 };
         let b = Descriptor::new(warp.source_u64(b_source, lane), self.transposed[1]);
-        let metadata = self.selector.map(|selector| Metadata { words: *warp.source(b_source + 1), selector });
-        let adds_source = b_source + 1 + usize::from(metadata.is_some());
+        let adds_source = b_source + 1 + usize::from(self.selector.is_some());
         let per_tile = self.product.sum.registers(16 * 8);
         let addends = if warp.source_predicate(adds_source) >> lane & 1 != 0 { per_tile } else { 0 };
 
@@ -201,6 +200,7 @@ impl Extension for Wgmma {
                 *row = *warp.source(adds_source + 1 + outer * per_tile + index);
             }
         }
+        let metadata = self.selector.map(|selector| Metadata { words: warp.source(b_source + 1), selector });
         self.product.apply(&a, metadata.as_ref(), &mut tiles);
         tiles.iter().flat_map(|tile| &tile.sums[..per_tile]).enumerate().for_each(|(index, row)| warp.set(index, row));
         Ok(())

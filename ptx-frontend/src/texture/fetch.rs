@@ -3,8 +3,8 @@
 use super::filter::{Blend, Encoding};
 use super::footprint::{Levels, Pick, Points, Tap, WHOLE};
 use super::geometry::{Geometry, HANDLE, LAYER, SAMPLER, X, leading};
-use super::texel::{Channels, Texels, mask_of};
-use super::{Filter, Image, Lanes, Sampler, Shape, binding, cube, each};
+use super::texel::{Channels, Texels};
+use super::{Filter, Image, Lanes, Sampler, Shape, binding, cube, each, mask_of};
 use crate::exec::{Trap, WarpView};
 use crate::ir::{Effects, Extension, Opcode, Operand};
 use crate::isa::{Form, LANES, Op, Rounding, Row, SimdLevel};
@@ -130,7 +130,11 @@ impl Extension for Fetch {
                     let (image, sampler) =
                         (&binding(warp, HANDLE, first)?.image, binding(warp, SAMPLER, first)?.sampler);
                     let region = warp.memory().region(image.levels[0].address);
-                    let texels = Texels { image, sampler: &sampler.unwrap_or_default(), lanes, region };
+                    let mut sampler = sampler.unwrap_or_default();
+                    if self.is_indexed || image.shape == Shape::Buffer {
+                        sampler.border = [0; 4];
+                    }
+                    let texels = Texels { image, sampler: &sampler, lanes, region };
                     for (result, values) in results.iter_mut().zip(self.sample(warp, &texels)?) {
                         result.merge(&Row(values), if lanes == warp.lanes() { u32::MAX } else { lanes });
                     }
@@ -185,7 +189,7 @@ impl Fetch {
                 let mut quad = [[[0; LANES]; 4]; 4];
                 for (tap, texel) in taps.iter_mut().zip(&mut quad) {
                     if self.gathered.is_some() {
-                        tap.weight = weight;
+                        tap.lanes = u32::MAX;
                     }
                     *texel = texels.read(warp, &levels, tap)?;
                 }
@@ -236,9 +240,7 @@ impl Fetch {
             let float = |source: usize| f32::from_bits(warp.source(source).0[lane]);
             let vector = |first: usize| [first, first + 1, first + 2].map(float);
             let level = match self.detail {
-                Detail::Gradients => {
-                    self.level_of_gradients(vector(X), [vector(DETAIL), vector(DETAIL + 3)], image, sampler)
-                }
+                Detail::Gradients => self.level_of_gradients(vector(X), [vector(DETAIL), vector(DETAIL + 3)], image),
                 _ if self.is_indexed => return (warp.source(DETAIL).0[lane].min(64) as i32 * WHOLE).min(last),
                 _ => float(DETAIL),
             };
@@ -247,14 +249,13 @@ impl Fetch {
     }
 
     /// The hardware estimates the longest axis of the footprint from its sides and its diagonals.
-    fn level_of_gradients(&self, point: [f32; 3], gradients: [[f32; 3]; 2], image: &Image, sampler: &Sampler) -> f32 {
+    fn level_of_gradients(&self, point: [f32; 3], gradients: [[f32; 3]; 2], image: &Image) -> f32 {
         let [dx, dy] = gradients.map(|mut gradient| {
             if self.geometry.is_cube {
                 let [point, change] = [point, gradient].map(|vector| cube::on_face(cube::face_of(point), vector));
                 gradient = [0, 1, 2].map(|axis| 0.5 * (change[axis] - point[axis] * change[2] / point[2]) / point[2]);
             }
-            let is_normalized = sampler.normalized_coordinates || self.geometry.is_cube;
-            [0, 1, 2].map(|axis| gradient[axis] * if is_normalized { image.levels[0].size[axis] as f32 } else { 1.0 })
+            [0, 1, 2].map(|axis| gradient[axis] * image.levels[0].size[axis] as f32)
         });
         let length = |vector: [f32; 3]| {
             let mut sizes = vector.map(f32::abs);

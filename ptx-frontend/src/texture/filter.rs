@@ -1,10 +1,8 @@
 //! Turns texels into values, and blends them, to the same last bit as Hopper.
 
-use std::sync::LazyLock;
-
 use super::footprint::{Tap, WHOLE};
 use super::texel::Channels;
-use super::{ChannelKind, Format, Lanes, Sampler, each};
+use super::{ChannelKind, Format, Lanes, Sampler, each, srgb};
 use crate::isa::LANES;
 use crate::tensor::widen_halves;
 
@@ -18,15 +16,6 @@ pub(super) enum Encoding {
     /// A fraction of this greatest value.
     Normalized(i32),
 }
-
-/// The linear value of each sRGB code, to the eight bits that the hardware keeps.
-static FROM_SRGB: LazyLock<[u32; 256]> = LazyLock::new(|| {
-    std::array::from_fn(|code| {
-        let value = code as f64 / 255.0;
-        let linear = if value <= 0.04045 { value / 12.92 } else { ((value + 0.055) / 1.055).powf(2.4) };
-        (round_half_away(linear, 7) as f32).to_bits()
-    })
-});
 
 impl Encoding {
     #[inline(always)]
@@ -47,7 +36,7 @@ impl Encoding {
         match self {
             Self::Integer | Self::Single => *bits,
             Self::Half => widen_halves(bits),
-            Self::Srgb => each(|lane| FROM_SRGB[bits[lane] as usize & 255]),
+            Self::Srgb => each(|lane| srgb::to_linear(bits[lane] as u8)),
             Self::Normalized(most) => each(|lane| fraction(bits[lane] as i32, most)),
         }
     }
@@ -71,7 +60,7 @@ pub(super) struct Blend(Lanes<f64>);
 impl Blend {
     pub const EMPTY: Self = Blend([-0.0; LANES]);
 
-    /// Adds up to four texels. Floats are first cut to four bits more than they have, below the largest's exponent.
+    /// Adds up to four texels. Floats are first cut to a fixed number of bits below the largest's exponent.
     #[inline(always)]
     pub fn add(&mut self, encoding: Encoding, taps: &[Tap], texels: &[Channels], channel: usize) {
         let (mut values, mut top) = ([[0; LANES]; 4], [f32::MIN_POSITIVE.to_bits(); LANES]);
@@ -82,19 +71,24 @@ impl Blend {
                 continue;
             }
             let all = encoding.values(&texel[channel]);
-            let is_zero = |lane: usize| tap.weight[lane] == 0 || all[lane] & 0x7f80_0000 == 0;
+            let is_zero = |lane: usize| {
+                let exponent = all[lane] & 0x7f80_0000;
+                let counts = (tap.weight[lane] != 0) | ((tap.lanes >> lane & 1 != 0) & (exponent == 0x7f80_0000));
+                !counts | (exponent == 0)
+            };
             *values = each(|lane| if is_zero(lane) { all[lane] & 1 << 31 } else { all[lane] });
             top = each(|lane| top[lane].max(values[lane] & 0x7f80_0000));
         }
         if matches!(encoding, Encoding::Normalized(_) | Encoding::Integer) {
             return;
         }
-        let unit = each(|lane| u64::from((top[lane] >> 23) + 1023 - 127 - (encoding.precision() + 4)) << 52);
+        let kept_bits = if encoding == Encoding::Srgb { 7 } else { encoding.precision() + 4 };
+        let unit = each(|lane| u64::from((top[lane] >> 23) + 1023 - 127 - kept_bits) << 52);
         for (tap, values) in taps.iter().zip(&values) {
             self.0 = each(|lane| {
                 let units = f64::from(f32::from_bits(values[lane])) * f64::from_bits((2046 << 52) - unit[lane]);
-                let term = units.trunc() * f64::from_bits(unit[lane]) * f64::from(tap.weight[lane]);
-                if tap.weight[lane] == 0 { self.0[lane] } else { self.0[lane] + term }
+                let term = units.trunc() * f64::from_bits(unit[lane]) * f64::from(tap.weight[lane].max(1));
+                if tap.lanes >> lane & 1 == 0 { self.0[lane] } else { self.0[lane] + term }
             });
         }
     }

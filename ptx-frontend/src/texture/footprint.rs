@@ -1,7 +1,8 @@
 //! Which texels a warp's samples take, and with what weights. The fixed-point rules are those measured on Hopper.
 
-use super::{AddressMode, Image, Lanes, Sampler, Shape, cube, each};
+use super::{AddressMode, Image, Lanes, Sampler, Shape, cube, each, mask_of};
 use crate::isa::LANES;
+use crate::machine::LaneMask;
 
 /// The weights of a sample add up to this.
 pub(super) const WHOLE: i32 = 256;
@@ -34,6 +35,8 @@ impl Levels {
 pub(super) struct Tap {
     pub at: [Lanes<i32>; 3],
     pub weight: Lanes<i32>,
+    /// The lanes that read it. A weight that was rounded to nothing still lets an infinity or a NaN through.
+    pub lanes: LaneMask,
 }
 
 /// How coordinates pick texels.
@@ -85,12 +88,18 @@ impl Around<'_> {
     #[inline(always)]
     pub fn taps(&self, plane: usize, weight: &Lanes<i32>) -> [Tap; 4] {
         let Self { x, y, z, .. } = self;
-        let far = each(|lane| part(weight[lane], z.fraction[lane]));
-        let total = if plane == 0 { each(|lane| weight[lane] - far[lane]) } else { far };
+        let near = each(|lane| part(weight[lane], WHOLE - z.fraction[lane]));
+        let total = if plane == 0 { near } else { each(|lane| weight[lane] - near[lane]) };
         let right = each(|lane| part(total[lane], x.fraction[lane]));
         let top_left = each(|lane| part(total[lane] - right[lane], WHOLE - y.fraction[lane]));
         let bottom_right = each(|lane| part(right[lane], y.fraction[lane]));
-        let tap = |i: usize, j: usize, weight| Tap { at: [x.index[i], y.index[j], z.index[plane]], weight };
+        let high = |sides: &Sides| [u32::MAX, mask_of(|lane| sides.fraction[lane] != 0)];
+        let (in_plane, in_column, in_row) = (mask_of(|lane| total[lane] != 0), high(x), high(y));
+        let tap = |i: usize, j: usize, weight| Tap {
+            at: [x.index[i], y.index[j], z.index[plane]],
+            weight,
+            lanes: in_plane & in_column[i] & in_row[j],
+        };
         let mut taps = [
             tap(0, 0, top_left),
             tap(1, 0, each(|lane| right[lane] - bottom_right[lane])),
@@ -108,7 +117,8 @@ impl Points<'_> {
     /// The nearest texel, with all of `weight`.
     #[inline(always)]
     pub fn nearest(&self, image: &Image, levels: &Levels, weight: &Lanes<i32>) -> Tap {
-        let mut tap = Tap { at: [self.slice.unwrap_or_default(); 3], weight: *weight };
+        let mut tap =
+            Tap { at: [self.slice.unwrap_or_default(); 3], weight: *weight, lanes: mask_of(|lane| weight[lane] != 0) };
         for axis in 0..if self.slice.is_some() { 2 } else { 3 } {
             tap.at[axis] = self.sides(image, levels, axis).index[0];
         }
@@ -139,11 +149,11 @@ impl Points<'_> {
     #[inline(always)]
     fn sides(&self, image: &Image, levels: &Levels, axis: usize) -> Sides {
         let (size, bits) = (&levels.size[axis], &self.coordinates[axis]);
-        let is_normalized = self.sampler.normalized_coordinates || image.shape == Shape::Cubemap;
+        let is_normalized = self.sampler.is_normalized_for(image);
         let mode = match self.sampler.address_modes[axis] {
-            _ if image.shape == Shape::Buffer => AddressMode::Border,
+            _ if self.pick == Pick::Index => AddressMode::Border,
             _ if self.is_seamless(image) => AddressMode::Clamp,
-            AddressMode::Wrap | AddressMode::Mirror if !is_normalized || self.pick == Pick::Index => AddressMode::Clamp,
+            AddressMode::Wrap | AddressMode::Mirror if !is_normalized => AddressMode::Clamp,
             mode => mode,
         };
         let (mut low, mut fraction) = (each(|lane| (bits[lane] as i32).clamp(-FAR, FAR)), [0; LANES]);
@@ -177,7 +187,6 @@ fn part(weight: i32, fraction: i32) -> i32 {
 /// rounded down, from its edge.
 #[inline(always)]
 fn fixed_point(bits: &Lanes<u32>, size: &Lanes<i32>, is_normalized: bool, mode: AddressMode, pick: Pick) -> Lanes<i32> {
-    const PRECISION: f64 = (1 << 21) as f64;
     const LIMIT: f32 = (1 << 22) as f32;
     let mut texels = each(|lane| {
         let value = f32::from_bits(bits[lane]);
@@ -188,7 +197,12 @@ fn fixed_point(bits: &Lanes<u32>, size: &Lanes<i32>, is_normalized: bool, mode: 
             AddressMode::Wrap | AddressMode::Mirror => each(|lane| texels[lane] - 2.0 * (texels[lane] * 0.5).floor()),
             _ => each(|lane| texels[lane].clamp(-16.0, 16.0)),
         };
-        texels = each(|lane| (texels[lane] * PRECISION).floor() * (f64::from(size[lane]) / PRECISION));
+        // A fraction is cut to 21 bits, or to as many more as tell the 256ths of a texel apart.
+        texels = each(|lane| {
+            let size = f64::from(size[lane]);
+            let steps = f64::from_bits((size.max(8192.0).to_bits() - 1) >> 52 << 52) * 512.0;
+            (texels[lane] * steps).floor() * (size / steps)
+        });
     }
     let shift = if pick == Pick::Linear { -127.5 } else { 0.0 };
     each(|lane| to_integer((texels[lane] * 256.0 + shift).floor()))
@@ -224,6 +238,7 @@ fn fold_over_edges(taps: &mut [Tap; 4], sides: &Lanes<i32>) {
             if off == 2 {
                 let weight = std::mem::take(&mut taps[index].weight[lane]);
                 let third = (weight + 1) / 3;
+                taps.iter_mut().for_each(|tap| tap.lanes |= 1 << lane);
                 (1..4).for_each(|other| {
                     taps[index ^ other].weight[lane] += if other == 3 { weight - 2 * third } else { third }
                 });

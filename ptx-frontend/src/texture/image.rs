@@ -60,6 +60,7 @@ pub struct Level {
 
 /// The texels of a texture or a surface.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "StoredImage")]
 pub struct Image {
     /// The layout of a texel.
     pub format: Format,
@@ -67,6 +68,39 @@ pub struct Image {
     pub shape: Shape,
     /// The levels of detail, largest first. There is at least one.
     pub levels: Vec<Level>,
+}
+
+/// An image from a file, not yet checked.
+#[derive(Deserialize)]
+#[serde(rename = "Image")]
+struct StoredImage {
+    format: Format,
+    shape: Shape,
+    levels: Vec<Level>,
+}
+
+impl TryFrom<StoredImage> for Image {
+    type Error = &'static str;
+
+    fn try_from(StoredImage { format, shape, levels }: StoredImage) -> Result<Self, Self::Error> {
+        let least_bytes = if format.kind == ChannelKind::Float { 2 } else { 1 };
+        if ![format.channels, format.channel_bytes].iter().all(|count| [1, 2, 4].contains(count))
+            || format.channel_bytes < least_bytes
+        {
+            return Err("a texel has 1, 2 or 4 channels of 1, 2 or 4 bytes, and a float at least 2");
+        }
+        let is_valid = |Level { address, size, pitch }: &Level| {
+            let sizes = if shape == Shape::Buffer { 0..=1 << 28 } else { 1..=1 << 17 };
+            sizes.contains(&size[0])
+                && size[1..].iter().all(|size| (1..=1 << 16).contains(size))
+                && *pitch <= 1 << 21
+                && *address < 1 << 60
+        };
+        if !(1..=18).contains(&levels.len()) || !levels.iter().all(is_valid) {
+            return Err("an image has 1 to 18 levels, of sizes that CUDA allows");
+        }
+        Ok(Image { format, shape, levels })
+    }
 }
 
 /// The hardware keeps arrays in tiles of so many bytes by so many rows.

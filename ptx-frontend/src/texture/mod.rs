@@ -9,6 +9,7 @@ mod geometry;
 mod image;
 mod query;
 mod sampler;
+mod srgb;
 mod surface;
 mod texel;
 
@@ -20,6 +21,7 @@ use crate::Result;
 use crate::exec::{FaultKind, Trap, WarpView};
 use crate::isa::LANES;
 use crate::lower::Builder;
+use crate::machine::LaneMask;
 use crate::syntax::ast::Instruction;
 
 /// A value for each lane.
@@ -33,6 +35,11 @@ fn each<T: Copy + Default>(value: impl Fn(usize) -> T) -> Lanes<T> {
         *slot = value(lane);
     }
     values
+}
+
+#[inline(always)]
+fn mask_of(holds: impl Fn(usize) -> bool) -> LaneMask {
+    each(|lane| u32::from(holds(lane)) << lane).iter().fold(0, |mask, bit| mask | bit)
 }
 
 /// Lowers `instruction` if it is one of this module's, and tells whether it was.

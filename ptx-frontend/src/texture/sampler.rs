@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::{Image, Shape};
+
 /// What a coordinate outside the image means.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum AddressMode {
@@ -51,4 +53,12 @@ pub struct Sampler {
     pub level_bias: f32,
     /// The least and the greatest level of detail.
     pub level_clamp: [f32; 2],
+}
+
+impl Sampler {
+    /// Cubemaps and mipmaps have normalized coordinates, whatever the sampler says.
+    #[inline]
+    pub(super) fn is_normalized_for(&self, image: &Image) -> bool {
+        self.normalized_coordinates || image.shape == Shape::Cubemap || image.levels.len() > 1
+    }
 }

@@ -1,7 +1,7 @@
 //! Reads texels from memory, and tells timing of it.
 
 use super::footprint::{Levels, Tap};
-use super::{ChannelKind, Format, Image, Lanes, Sampler, each};
+use super::{ChannelKind, Format, Image, Lanes, Sampler, each, mask_of};
 use crate::exec::{Trap, WarpView};
 use crate::ir::AddressSpace;
 use crate::isa::{LANES, lanes};
@@ -20,12 +20,12 @@ pub(super) struct Texels<'a> {
 }
 
 impl Texels<'_> {
-    /// Lanes in which the tap has no weight read nothing, and get any value.
+    /// Lanes that aren't the tap's read nothing, and get any value.
     #[inline(always)]
     pub fn read(&self, warp: &mut WarpView<'_, '_>, levels: &Levels, tap: &Tap) -> Result<Channels, Trap> {
         let (format, base, [x, y, z]) = (self.image.format, self.image.levels[0].address, &tap.at);
         let border = mask_of(|lane| (x[lane] | y[lane] | z[lane]) < 0);
-        let reading = self.lanes & !border & mask_of(|lane| tap.weight[lane] != 0);
+        let reading = self.lanes & !border & tap.lanes;
         let column = each(|lane| (x[lane] as u32).wrapping_mul(format.bytes()));
         let row = each(|lane| z[lane].wrapping_mul(levels.size[1][lane]).wrapping_add(y[lane]) as u32);
         let offsets = each(|lane| {
@@ -66,11 +66,6 @@ impl Texels<'_> {
         }
         Ok(channels)
     }
-}
-
-#[inline(always)]
-pub(super) fn mask_of(holds: impl Fn(usize) -> bool) -> LaneMask {
-    each(|lane| u32::from(holds(lane)) << lane).iter().fold(0, |mask, bit| mask | bit)
 }
 
 /// Every offset is that of a texel inside `region`.

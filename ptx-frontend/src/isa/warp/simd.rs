@@ -58,6 +58,12 @@ impl SimdLevel {
         *BEST.get_or_init(|| Self::available().last().unwrap_or(Self(Level::Baseline)))
     }
 
+    /// Whether `mul_add` is one instruction in code compiled for this level.
+    #[inline]
+    pub fn has_fma(self) -> bool {
+        self.0 != Level::Baseline || cfg!(target_arch = "aarch64")
+    }
+
     /// Runs an `#[inline(always)]` closure, compiled for this level.
     #[inline]
     pub fn run<R>(self, work: impl FnOnce() -> R) -> R {
