@@ -65,7 +65,9 @@ impl SlurmOptions {
             let mut sbatch = Command::new("sbatch");
             sbatch
                 .current_dir(&folder)
-                .args(["--parsable", "--requeue", "--output=%A_%a.txt", "--open-mode=append"])
+                .args(["--parsable", "--requeue", "--open-mode=append"])
+                // Slurm would take a `%` in the folder's name for a pattern, even if the path were relative.
+                .arg(format!("--output={}/%A_%a.txt", folder.display().to_string().replace('%', "%%")))
                 .arg(format!("--array=0-{}{throttle}", tasks.len() - 1))
                 .arg(format!("--cpus-per-task={threads}"))
                 .arg(format!("--signal=B:TERM@{WARNING_SECONDS}"))
