@@ -155,7 +155,8 @@ impl Component for Sm {
 
     fn wake(&mut self, context: &mut Context) {
         let _environment = FloatEnvironment::enter();
-        if self.parked != 0 {
+        // A commit may wake a warp that has run ahead to its wait, and is not parked yet.
+        if self.live != 0 {
             self.woken |= self.shared.executor.core(self.index).take_woken();
         }
         self.handle_events(context);

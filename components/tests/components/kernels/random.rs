@@ -43,10 +43,8 @@ fn disagreement(ptx: &str) -> Option<String> {
 
 #[test]
 fn every_way_to_run_a_random_kernel_gives_the_same_result() {
-    for seed in seeds() {
-        let ptx = generator::kernel(seed);
-        if let Some(difference) = disagreement(&ptx) {
-            panic!("seed {seed}: {difference}\n{ptx}");
-        }
+    let failures: Vec<_> = seeds().filter_map(|seed| Some((seed, disagreement(&generator::kernel(seed))?))).collect();
+    if let Some(&(first, _)) = failures.first() {
+        panic!("by seed: {failures:#?}\nThe first is:\n{}", generator::kernel(first));
     }
 }
