@@ -9,6 +9,7 @@ pub mod memory;
 mod network;
 pub mod sm;
 mod topologies;
+mod warm;
 
 #[doc(hidden)]
 pub use inventory;

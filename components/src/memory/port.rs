@@ -74,6 +74,12 @@ impl MemoryPort {
         self.port.input.recv(context).map(|(_, reply)| reply)
     }
 
+    /// The replies that are on their way, only to tell the host what it will need.
+    #[inline]
+    pub(crate) fn upcoming<'a>(&self, context: &'a Context) -> impl Iterator<Item = &'a Reply> + use<'a> {
+        self.port.input.upcoming(context)
+    }
+
     /// The first cycle at which the next reply can be taken, or [`NEVER`](heddle_engine::NEVER).
     #[inline]
     pub fn ready_at(&self, context: &Context) -> Cycle {

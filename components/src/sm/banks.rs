@@ -9,14 +9,14 @@ use super::coalescer::{as_range, lane_address};
 const BANK_BYTES: u32 = 4;
 
 /// Shared memory's banks, each of which serves one word in a pass.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Banks {
     /// A power of two, at most 64.
     pub count: u32,
 }
 
 /// The passes of one access.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Passes {
     pub total: u32,
     /// Those that better placed data would save.
@@ -28,7 +28,9 @@ impl Banks {
     pub fn passes(self, access: &Access<'_>) -> Passes {
         let updates = matches!(access.kind, AccessKind::Atomic | AccessKind::Reduce);
         if let Some((_, bytes)) = as_range(access).filter(|_| !updates) {
-            return Passes { total: (bytes as u32).div_ceil(self.count * BANK_BYTES), conflicts: 0 };
+            // Even a broadcast returns at most eight bytes to each lane in a pass.
+            let total = (bytes as u32).div_ceil(self.count * BANK_BYTES).max(access.lane_bytes.min(16) / 8);
+            return Passes { total, conflicts: 0 };
         }
         match access.addresses {
             Addresses::Offsets { offsets, .. } => self.passes_of(offsets, access, updates),

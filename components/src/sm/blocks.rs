@@ -7,6 +7,7 @@ use heddle_ptx::machine::{LaunchId, OpIndex};
 use serde::{Deserialize, Serialize};
 
 use super::counters::Stall;
+use super::parameters::SmParameters;
 use super::program::Program;
 use super::replay::Timer;
 use super::slots::set_of;
@@ -15,12 +16,6 @@ use super::{Sm, WarpId};
 use crate::dispatch::{News, Order};
 use crate::gpu::ActiveLaunch;
 use crate::memory::Origin;
-
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Block {
-    pub index: u64,
-    warps: u64,
-}
 
 /// A launch that has had a block on this SM, and has not ended.
 #[derive(Default, Serialize, Deserialize)]
@@ -113,10 +108,10 @@ impl Sm {
         let active = resident.launch.as_ref().ok_or("ordered to run an unknown launch")?;
         let (block, warps) = self.slots.take(active.needs.warps());
         // An SM that gets no work costs the host no memory.
-        self.warps.resize_with(self.parameters.warps as usize, Warp::new);
+        let SmParameters { warps: slots, sub_cores, .. } = self.parameters;
+        self.warps.extend((self.warps.len() as u32..slots).map(|slot| Warp::new((slot % sub_cores) as u8)));
         self.shared.executor.core(self.index).start_block(&active.launch, index, block, &warps);
-        self.blocks[block] = Block { index, warps: set_of(&warps) };
-        self.live |= set_of(&warps);
+        self.blocks[block] = set_of(&warps);
         self.woken &= !set_of(&warps);
         if resident.blocks == 0 {
             resident.active_since = now;
@@ -129,7 +124,9 @@ impl Sm {
         let first_issue = if reads_arguments { first_issue.max(resident.arguments_at) } else { first_issue };
         for &slot in &warps {
             self.next_warp_at = self.next_warp_at.max(first_issue) + u64::from(self.parameters.warp_interval);
-            self.warps[usize::from(slot)].start(JobId(launch.0), at as u16, block as u8, self.next_warp_at);
+            self.warps[usize::from(slot)].start(JobId(launch.0), at as u16, (block as u8, index), self.next_warp_at);
+            self.ages.insert(slot.into(), self.live.count_ones());
+            self.live |= 1 << slot;
             self.arrivals[usize::from(slot)] = self.warps_started;
             self.warps_started = self.warps_started.wrapping_add(1);
             self.extension.iter_mut().for_each(|extension| extension.started(now, WarpId(slot)));
@@ -143,6 +140,7 @@ impl Sm {
         let warp = &self.warps[index];
         let cycle = cycle.max(warp.since);
         self.live &= !(1 << index);
+        self.ages.remove(index);
         let counters = self.counters.of(warp.job);
         counters.stall[Stall::Drain] += cycle - warp.since;
         counters.warp_cycles += cycle - warp.started_at;
@@ -152,15 +150,14 @@ impl Sm {
         let block_is_done = core.retire(index);
         self.woken |= core.take_woken();
         if block_is_done {
-            let block = self.blocks[usize::from(warp.block)];
-            self.slots.release(warp.block.into(), block.warps);
+            self.slots.release(warp.block.into(), self.blocks[usize::from(warp.block)]);
             let resident = &mut self.residents[usize::from(warp.resident)];
             resident.blocks -= 1;
             if resident.blocks == 0 {
                 counters.active_cycles += cycle - resident.active_since;
             }
             let (launch, warp_instructions) = (LaunchId(warp.job.0), std::mem::take(&mut resident.unreported));
-            self.news.push_back(News::Finished { launch, block: block.index, warp_instructions });
+            self.news.push_back(News::Finished { launch, block: warp.block_index, warp_instructions });
         }
     }
 

@@ -1,5 +1,7 @@
 //! The issue stage: in each cycle, each sub-core issues from one ready warp.
 
+use std::borrow::Cow;
+
 use heddle_engine::{Context, Cycle, NEVER, Slot};
 use serde::{Deserialize, Serialize};
 
@@ -9,12 +11,15 @@ use super::pipes::{MAX_PIPES, Pipe};
 use super::program::Action;
 use super::{Sm, WarpScheduler, WarpSet, Warps};
 
+/// The interval of the common pipes.
+const BRIEF: u16 = 2;
+
 /// A scheduler and its pipes.
 #[derive(Serialize, Deserialize)]
 pub(super) struct SubCore {
     /// Its warp slots.
     pub warps: u64,
-    /// The pipes that may be busy.
+    /// The pipes that may be busy for more than [`BRIEF`] cycles. Warps wait out the others in the wheel.
     busy: u32,
     scheduler: Slot<dyn WarpScheduler>,
     free_at: [Cycle; MAX_PIPES],
@@ -29,6 +34,16 @@ impl SubCore {
 
     pub fn scheduler(&mut self) -> &mut Slot<dyn WarpScheduler> {
         &mut self.scheduler
+    }
+
+    pub fn warm(&self) {
+        crate::warm::warm(&*self.scheduler);
+    }
+
+    /// When `pipe` is free, or, if that is not soon, a cycle at which to look again.
+    #[inline]
+    pub fn briefly_busy_until(&self, pipe: u8, now: Cycle) -> Cycle {
+        self.free_at[usize::from(pipe)].min(now + u64::from(BRIEF))
     }
 
     /// Makes `pipe` accept nothing before `cycle`, whatever was said before.
@@ -107,11 +122,12 @@ impl Sm {
             waiting: WarpSet((self.owed | self.parked) & sub_core.warps),
             resident: WarpSet(self.live & sub_core.warps),
             arrivals: &self.arrivals,
+            ages: Cow::Borrowed(&self.ages),
         };
         let by_extension = self.extension.as_mut().and_then(|extension| extension.pick(&warps));
         let warp = by_extension.or_else(|| sub_core.scheduler.pick(&warps))?;
         if warp.0 >= 64 || !warps.ready.contains(warp) {
-            context.fail(format!("the scheduler picked warp {}, which is not ready", warp.0));
+            refuse(warp.0, context);
             return None;
         }
         Some(warp.index())
@@ -127,7 +143,10 @@ impl Sm {
 
         let pipes = &mut self.sub_cores[sub_core];
         let pipe_free_at = std::mem::replace(&mut pipes.free_at[usize::from(op.pipe)], now + u64::from(op.interval));
-        pipes.busy |= u32::from(op.interval > 1) << op.pipe;
+        pipes.busy |= u32::from(op.interval > BRIEF) << op.pipe;
+        let behind = self.wanting[usize::from(op.pipe)] & pipes.warps & u64::from(op.interval > 1).wrapping_neg();
+        self.wheel.skip_next_cycle(behind, self.ready & behind, now);
+        self.ready &= !behind;
 
         let pipe = Pipe::at(op.pipe);
         let issuable_at = pipe_free_at.max(warp.ready_at).min(now);
@@ -144,12 +163,8 @@ impl Sm {
         if self.is_watched {
             self.watch_issue(index, &stalls, context);
         }
-        match op.action {
-            Action::Nothing => {}
-            Action::Result => self.warps[index].expect_result(now + u64::from(op.latency)),
-            Action::Memory => self.access_memory(index, now, context),
-            Action::Shuffle => self.shuffle(index, now),
-            Action::Synchronize => self.synchronize(sub_core, index, now),
+        if op.action != Action::Nothing {
+            self.act(sub_core, index, context);
         }
 
         let warp = &mut self.warps[index];
@@ -162,4 +177,21 @@ impl Sm {
         self.fetch(index, earliest, Stall::Dependence, now);
         op.action == Action::Memory || self.warps[index].op.action == Action::Synchronize
     }
+
+    #[inline(never)]
+    fn act(&mut self, sub_core: usize, index: usize, context: &mut Context) {
+        let (warp, now) = (&mut self.warps[index], context.now());
+        match warp.op.action {
+            Action::Nothing => {}
+            Action::Result => warp.expect_result(now + u64::from(warp.op.latency)),
+            Action::Memory => self.access_memory(index, now, context),
+            Action::Shuffle => self.shuffle(index, now),
+            Action::Synchronize => self.synchronize(sub_core, index, now),
+        }
+    }
+}
+
+#[cold]
+fn refuse(warp: u8, context: &mut Context) {
+    context.fail(format!("the scheduler picked warp {warp}, which is not ready"));
 }

@@ -18,6 +18,21 @@ use crate::memory::{
 const NOBODY: Waiter = Waiter(u32::MAX);
 const CONSTANT_WAYS: u32 = 4;
 const CONSTANT_MSHRS: u32 = 8;
+/// A fetch's id holds its MSHR, and above that the low bits of its cycle.
+const MSHR_BITS: u32 = 12;
+const MSHR_MASK: u32 = (1 << MSHR_BITS) - 1;
+pub(super) const MAX_MSHRS: u32 = 1 << MSHR_BITS;
+
+#[inline]
+fn stamped(mshr: u32, now: Cycle) -> u32 {
+    (now as u32) << MSHR_BITS | mshr
+}
+
+/// Whether a reply goes straight to the waiter in its id.
+#[inline]
+fn is_direct(reply: &Reply) -> bool {
+    reply.operation == Operation::Atomic || reply.hint == CacheHint::Coherent
+}
 
 /// The way that a line takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -71,8 +86,6 @@ pub(super) struct L1 {
     bulk: VecDeque<Line>,
     fences: Fences,
     completed: VecDeque<(Waiter, Cycle)>,
-    /// When each MSHR last fetched.
-    fetched_at: Vec<u32>,
     queue: usize,
     write_allocate: bool,
     fill_latency: Cycle,
@@ -95,7 +108,6 @@ impl L1 {
             bulk: VecDeque::new(),
             fences: Fences::default(),
             completed: VecDeque::new(),
-            fetched_at: vec![0; l1.mshrs as usize],
             queue: l1.queue as usize,
             write_allocate: l1.write_allocate,
             fill_latency: l1.fill_latency.into(),
@@ -200,9 +212,8 @@ impl L1 {
         counters.l1_sector_hits += u64::from(sectors.saturating_sub(fetched));
         counters.l1_sectors_fetched += u64::from(fetched);
         if let Some(miss) = miss.filter(|_| fetched > 0) {
-            self.fetched_at[miss.id as usize] = now as u32;
             let mut fetch = *request;
-            (fetch.id, fetch.sectors) = (miss.id, miss.fetch);
+            (fetch.id, fetch.sectors) = (stamped(miss.id, now), miss.fetch);
             self.port.send_at(around.context, fetch, now);
         }
         if let Some(extension) = around.extension {
@@ -212,15 +223,15 @@ impl L1 {
             }
         }
         note_eviction(around.extension, miss.and_then(|miss| miss.evicted), request, now);
-        let (port, fetched_at) = (&mut self.port, &mut self.fetched_at);
+        let port = &mut self.port;
         self.data.prefetch(
             request,
             miss.is_none(),
             |_| true,
-            |prefetch, evicted| {
+            |mut prefetch, evicted| {
                 around.counters.of(JobId(request.origin.launch)).l1_sectors_fetched +=
                     u64::from(prefetch.sectors.count());
-                fetched_at[prefetch.id as usize] = now as u32;
+                prefetch.id = stamped(prefetch.id, now);
                 port.send_at(around.context, prefetch, now);
                 note_eviction(around.extension, evicted, &prefetch, now);
             },
@@ -328,16 +339,18 @@ impl L1 {
         if reply.operation == Operation::Fence {
             self.fences.replies_owed -= 1;
             self.start_fence(around.context);
-        } else if reply.operation == Operation::Atomic || reply.hint == CacheHint::Coherent {
+        } else if is_direct(reply) {
             let waiter = Waiter(reply.id);
             completed.push_back((waiter, now + if waiter.is_bulk() { self.bulk_latency } else { self.fill_latency }));
         } else if reply.kind == Kind::Constant {
             self.constants
                 .fill(reply.id, reply.sectors, |waiter| completed.push_back((waiter, now + self.constant_latency)));
         } else {
-            let latency = (now as u32).wrapping_sub(self.fetched_at[reply.id as usize]);
+            let latency = stamped(0, now).wrapping_sub(reply.id & !MSHR_MASK) >> MSHR_BITS;
             around.counters.of(JobId(reply.origin.launch)).l1_miss_latency.record(latency.into());
-            self.data.fill(reply.id, reply.sectors, |waiter| completed.push_back((waiter, now + self.fill_latency)));
+            self.data.fill(reply.id & MSHR_MASK, reply.sectors, |waiter| {
+                completed.push_back((waiter, now + self.fill_latency))
+            });
             around.extension.iter_mut().for_each(|extension| extension.filled(now, reply.address));
         }
     }
@@ -346,6 +359,26 @@ impl L1 {
     #[inline]
     pub fn take_completed(&mut self) -> Option<(Waiter, Cycle)> {
         std::iter::from_fn(|| self.completed.pop_front()).find(|(waiter, _)| *waiter != NOBODY)
+    }
+
+    /// Loads into the host's cache what the replies that are on their way will touch.
+    pub fn warm_fills(&self, context: &Context) {
+        for reply in self.port.upcoming(context).filter(|reply| !is_direct(reply)) {
+            let mut fill = *reply;
+            fill.id &= MSHR_MASK;
+            self.data.warm_fill(&fill);
+        }
+    }
+
+    /// Most of the warps that those replies are for.
+    pub fn answered_warps(&self, context: &Context) -> u64 {
+        self.port.upcoming(context).fold(0, |warps, reply| warps | 1 << (reply.origin.warp % 64))
+    }
+
+    /// Loads into the host's cache the set of a virtual address.
+    #[inline]
+    pub fn warm_line(&self, address: u64) {
+        self.data.warm(Translator::untranslated(address));
     }
 
     /// What is unfinished, for the report of a deadlock.

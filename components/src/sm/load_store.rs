@@ -31,7 +31,7 @@ impl Sm {
         let warp = &self.warps[index];
         let mut origin = Origin::default();
         (origin.launch, origin.pc, origin.sm, origin.warp) = (warp.job.0, warp.next, self.index as u16, index as u8);
-        origin.block = self.blocks[usize::from(warp.block)].index as u32;
+        origin.block = warp.block_index as u32;
         origin
     }
 

@@ -3,6 +3,7 @@
 //! A warp executes ahead of its timing, up to the next operation whose effect depends on when it happens, and leaves
 //! a trace. The SM replays the traces cycle by cycle, through its schedulers, pipes and caches.
 
+mod ages;
 mod banks;
 mod bits;
 mod blocks;
@@ -13,6 +14,7 @@ mod issue;
 mod l1;
 mod load_store;
 mod parameters;
+mod patterns;
 mod pending;
 mod pipes;
 mod program;
@@ -21,6 +23,7 @@ mod scheduler;
 mod scoreboard;
 mod slots;
 mod trace;
+mod warm;
 mod warp;
 mod watch;
 mod wheel;
@@ -69,6 +72,8 @@ pub(crate) struct Sm {
     /// Those that wait for the executor to wake them, and those that it has woken.
     parked: u64,
     woken: u64,
+    /// The parked warps whose wait a commit can end.
+    parked_for_commit: u64,
     /// For each pipe, the warps whose next operation needs it.
     wanting: [u64; pipes::MAX_PIPES],
     wheel: wheel::Wheel,
@@ -76,10 +81,12 @@ pub(crate) struct Sm {
     sub_cores: Vec<issue::SubCore>,
     first_sub_core: usize,
     warps: Vec<warp::Warp>,
+    ages: ages::Ages,
     /// For each slot, how many warps came before its present one.
     arrivals: Vec<u32>,
+    warps_started: u32,
     queues: load_store::Queues,
-    banks: banks::Banks,
+    analyser: patterns::Analyser,
     l1: l1::L1,
     counters: PerJob<counters::SmCounters>,
     extension: Option<Slot<dyn SmExtension>>,
@@ -87,15 +94,17 @@ pub(crate) struct Sm {
     is_watched: bool,
 
     residents: Vec<blocks::Resident>,
-    blocks: Vec<blocks::Block>,
+    /// The warps of each block slot.
+    blocks: Vec<u64>,
     slots: Slots,
-    warps_started: u32,
     next_warp_at: Cycle,
     /// The last kernel that ran here, and how much of it was fetched.
     last_code: Option<(u32, blocks::ColdCode)>,
     dispatcher: Duplex<News, Order>,
     news: VecDeque<News>,
     report_at: Cycle,
+    /// The end of the last window for which the host's cache was warmed.
+    warmed_until: Cycle,
 
     index: usize,
     clock: Clock,
@@ -124,28 +133,34 @@ impl Component for Sm {
             owed: 0,
             parked: 0,
             woken: 0,
+            parked_for_commit: 0,
             wanting: [0; pipes::MAX_PIPES],
             wheel: wheel::Wheel::new(),
             timers: BinaryHeap::new(),
             sub_cores: (0..sub_cores).map(sub_core).collect::<Result<_>>()?,
             first_sub_core: 0,
             warps: Vec::new(),
-            arrivals: vec![0; slots::MAX_SLOTS as usize],
+            ages: ages::Ages::default(),
+            arrivals: vec![0; warps as usize],
+            warps_started: 0,
             queues: load_store::Queues::default(),
-            banks: banks::Banks { count: parameters.shared.banks },
+            analyser: patterns::Analyser {
+                banks: banks::Banks { count: parameters.shared.banks },
+                tags_per_cycle: parameters.l1.tags_per_cycle,
+            },
             l1: l1::L1::new(parameters, ports.memory, build)?,
             counters: PerJob::default(),
             is_watched: extension.is_some() || shared.observe.watches_issues(),
             extension,
             residents: Vec::new(),
-            blocks: vec![blocks::Block::default(); blocks as usize],
+            blocks: vec![0; blocks as usize],
             slots: Slots::new(warps, blocks, sub_cores),
-            warps_started: 0,
             next_warp_at: 0,
             last_code: None,
             dispatcher: ports.dispatcher,
             news: VecDeque::new(),
             report_at: 0,
+            warmed_until: 0,
             index,
             clock: build.clock(),
             parameters: parameters.clone(),
@@ -154,9 +169,12 @@ impl Component for Sm {
     }
 
     fn wake(&mut self, context: &mut Context) {
+        if context.now() >= self.warmed_until {
+            self.warmed_until = context.limit().max(context.now() + warm::SHORTEST_WINDOW);
+            self.warm(context);
+        }
         let _environment = FloatEnvironment::enter();
-        // A commit may wake a warp that has run ahead to its wait, and is not parked yet.
-        if self.live != 0 {
+        if self.parked_for_commit & self.parked != 0 {
             self.woken |= self.shared.executor.core(self.index).take_woken();
         }
         self.handle_events(context);

@@ -71,7 +71,7 @@ parameters! {
         /// Single-precision add, multiply and fused multiply-add.
         fp32: PipeParameters = pipe(32, 4),
         /// Packed half-precision arithmetic.
-        fp16: PipeParameters = pipe(32, 6),
+        fp16: PipeParameters = pipe(16, 8),
         /// Double-precision arithmetic.
         fp64: PipeParameters = pipe(16, 8),
         /// Approximations, bit counts and conversions.
@@ -92,6 +92,8 @@ parameters! {
         predicate_to_branch: u32 [cycles] = 8,
         /// What a taken branch costs beyond one not taken.
         taken_branch: u32 [cycles] = 7,
+        /// What a call, a return or an indexed branch costs beyond that.
+        indirect_branch: u32 [cycles] = 20,
     }
 }
 
@@ -191,7 +193,7 @@ parameters! {
         /// The texture unit.
         texture: TextureParameters = TextureParameters::default(),
         /// From the last warp's arrival at a barrier until the first goes on.
-        barrier_latency: u32 [cycles] = 22,
+        barrier_latency: u32 [cycles] = 12,
         /// From one warp's release from a barrier to the next one's.
         barrier_interval: u32 [cycles] = 2,
         /// The least time that a device-wide fence takes.
@@ -239,6 +241,7 @@ impl SmParameters {
             (self.shared.remote_width > 0, "`shared.remote_width` must not be 0"),
             (self.shared.queue > 0 && self.l1.queue > 0, "`shared.queue` and `l1.queue` must not be 0"),
             (self.l1.tags_per_cycle > 0, "`l1.tags_per_cycle` must not be 0"),
+            (self.l1.mshrs <= super::l1::MAX_MSHRS, "`l1.mshrs` must be at most 4096"),
             (self.texture.lanes > 0, "`texture.lanes` must not be 0"),
             (self.report_interval > 0, "`report_interval` must not be 0"),
         ];

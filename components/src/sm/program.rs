@@ -138,6 +138,7 @@ fn stalls(ops: &[MachineOp], costs: &[Cost], pipes: &Pipes) -> Vec<u32> {
         op.writes.iter().for_each(|register| results.ready[register.0 as usize] = result);
 
         let mut next = now + if op.unit == Unit::Branch { u64::from(cost.latency.max(1)) } else { 1 };
+        next += if op.flow == Flow::Indirect { pipes.indirect_branch.into() } else { 0 };
         let ready_at = |at: usize| ops.get(at).map_or(0, |op| results.operands_ready(op, costs[at]));
         if !matches!(op.flow, Flow::Jump(_) | Flow::End) {
             next = next.max(ready_at(index + 1));

@@ -23,7 +23,7 @@ pub(super) enum Timer {
 
 impl Sm {
     /// Makes the warp's next operation, which could issue at `earliest` but for its operands, the present one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn fetch(&mut self, index: usize, earliest: Cycle, reason: Stall, now: Cycle) {
         let warp = &mut self.warps[index];
         warp.op = self.residents[usize::from(warp.resident)].program.ops[warp.next as usize];
@@ -47,7 +47,7 @@ impl Sm {
     }
 
     /// Queues the warp for the cycle at which its operands are ready, or leaves it until a reply comes.
-    #[inline]
+    #[inline(always)]
     fn await_operands(&mut self, index: usize, now: Cycle) {
         let warp = &self.warps[index];
         if warp.op.waits != 0 || warp.op.action == Action::Synchronize {
@@ -68,8 +68,13 @@ impl Sm {
             }
         }
         let warp = &self.warps[index];
-        self.wanting[usize::from(warp.op.pipe)] |= 1 << index;
-        self.wheel.insert(index, warp.ready_at, now);
+        let pipe = warp.op.pipe;
+        self.wanting[usize::from(pipe)] |= 1 << index;
+        let pipe_free_at = self.sub_cores[usize::from(warp.sub_core)].briefly_busy_until(pipe, now);
+        self.wheel.insert(index, warp.ready_at.max(pipe_free_at), now);
+        if pipe == Pipe::Global as u8 || pipe == Pipe::Texture as u8 {
+            self.warm_access(index);
+        }
     }
 
     /// Takes a reply for which a warp waits, with data that is ready at `cycle`.
@@ -133,9 +138,8 @@ impl Sm {
         let mut recorder = Recorder {
             trace: &mut warp.trace,
             code: &self.residents[usize::from(warp.resident)].program.code,
-            banks: self.banks,
+            analyser: self.analyser,
             keeps_values: self.is_watched && self.shared.observe.trace.registers,
-            tags_per_cycle: self.parameters.l1.tags_per_cycle,
         };
         let time = context.time() + context.clock().time_of(cycle - context.now());
         let clock = Clock { cycles: context.clock().cycle_at(time), nanoseconds: time.nanoseconds() };
@@ -168,7 +172,9 @@ impl Sm {
             stop => {
                 self.parked |= 1 << index;
                 // A commit may have ended the wait while the warp's trace was still being replayed.
+                self.parked_for_commit &= !(1 << index);
                 if stop != Stop::Waiting(Wait::Barrier) {
+                    self.parked_for_commit |= 1 << index;
                     self.woken |= self.shared.executor.core(self.index).take_woken();
                 }
             }
@@ -176,10 +182,12 @@ impl Sm {
     }
 
     /// Lets the parked warps that the executor has woken go on.
+    #[inline]
     pub(super) fn resume_woken(&mut self, context: &mut Context) {
         while let resumed @ 1.. = self.woken & self.parked {
             self.woken &= !resumed;
             self.parked &= !resumed;
+            self.warm_warps(resumed);
             for (position, index) in ones(resumed).enumerate() {
                 match self.warps[index].stop {
                     Stop::Waiting(Wait::Commit) => self.resume(index, context.now() + 1, Stall::Fence, context),
@@ -238,6 +246,7 @@ impl Sm {
     }
 
     /// If the warp's next operation is a fence, sends it behind the SM's stores.
+    #[cold]
     fn start_fence(&mut self, index: usize) {
         if self.unit(index) == Unit::Fence {
             let origin = self.origin(index);
@@ -250,6 +259,7 @@ impl Sm {
     }
 
     /// What the warp's next operation waits for, other than registers.
+    #[inline(never)]
     fn synchronization(&mut self, index: usize) -> (Pending, Stall) {
         let unit = self.unit(index);
         let warp = &mut self.warps[index];
@@ -264,13 +274,14 @@ impl Sm {
     }
 
     /// Issues a barrier or an asynchronous operation.
+    #[inline(never)]
     pub(super) fn synchronize(&mut self, sub_core: usize, index: usize, now: Cycle) {
         let op = self.warps[index].op;
         match self.unit(index) {
             Unit::Barrier => self.warps[index].expect_result(now + u64::from(self.parameters.shared.latency)),
             Unit::Commit(group) => self.warps[index].batches(group_index(group)).close(Close::Commit, now),
             Unit::AsyncTensor { shared_bytes, .. } => {
-                let operands_read_at = self.use_banks(index, shared_bytes.div_ceil(self.banks.count * 4), now);
+                let operands_read_at = self.use_banks(index, shared_bytes.div_ceil(self.analyser.banks.count * 4), now);
                 let sub_core = &mut self.sub_cores[sub_core];
                 let start = sub_core.tensor_done_at.max(now);
                 sub_core.tensor_done_at = operands_read_at.max(start + u64::from(op.interval));

@@ -2,13 +2,12 @@
 
 use std::ops::Range;
 
+use heddle_ptx::machine::MachineCode;
 use heddle_ptx::machine::{Access, AccessKind, AsyncGroup, CacheHint, LaneMask, Observer, OpIndex, Space, Token};
-use heddle_ptx::machine::{Addresses, MachineCode};
 use serde::{Deserialize, Serialize};
 
-use super::banks::Banks;
-use super::bits::ones;
-use super::coalescer::{self, Touched};
+use super::coalescer::Touched;
+use super::patterns::{Analyser, first_of_each_address};
 
 /// The most instructions that a warp runs ahead.
 pub(super) const RUN_AHEAD: u32 = 256;
@@ -68,8 +67,7 @@ pub(super) struct Trace {
 pub(super) struct Recorder<'a> {
     pub trace: &'a mut Trace,
     pub code: &'a MachineCode,
-    pub banks: Banks,
-    pub tags_per_cycle: u32,
+    pub analyser: Analyser,
     pub keeps_values: bool,
 }
 
@@ -90,14 +88,16 @@ impl Observer for Recorder<'_> {
             false => *access,
         };
         let summary = Summary { op, run, lines: 0, passes: 0, conflicts: 0, kind, space, hint };
-        match space {
-            Space::Shared | Space::RemoteShared => {
-                let passes = self.banks.passes(access);
-                let summary = Summary { passes: passes.total as u16, conflicts: passes.conflicts as u8, ..summary };
-                self.trace.entries.push(Entry::Access(summary));
-            }
-            Space::Texture => self.record_texels(access, summary),
-            _ => self.record_lines(access, summary),
+        if space == Space::Texture {
+            self.record_texels(access, summary);
+        } else {
+            let entries = &mut self.trace.entries;
+            let at = entries.len();
+            entries.push(Entry::Access(summary));
+            let passes = self.analyser.analyse(access, |line| entries.push(Entry::Line(line)));
+            let (lines, passes, conflicts) =
+                ((entries.len() - at - 1) as u16, passes.total as u16, passes.conflicts as u8);
+            entries[at] = Entry::Access(Summary { lines, passes, conflicts, ..summary });
         }
         self.trace.entries.len() < MAX_ENTRIES
     }
@@ -117,35 +117,6 @@ impl Observer for Recorder<'_> {
 }
 
 impl Recorder<'_> {
-    #[inline]
-    fn record_lines(&mut self, access: &Access<'_>, summary: Summary) {
-        let entries = &mut self.trace.entries;
-        let at = entries.len();
-        entries.push(Entry::Access(summary));
-        let (mut sectors_seen, mut overlap) = (0, 0);
-        let add = |line: Touched| {
-            overlap |= sectors_seen & line.sectors;
-            sectors_seen |= line.sectors;
-            entries.push(Entry::Line(line));
-        };
-        match access.kind {
-            AccessKind::Store | AccessKind::AsyncStore(_) => coalescer::write(access, add),
-            AccessKind::Atomic | AccessKind::Reduce => coalescer::update(access, add),
-            _ => coalescer::read(access, add),
-        }
-        let lines = (entries.len() - at - 1) as u32;
-        let passes = match access.space {
-            Space::Constant => first_of_each_address(access).count_ones(),
-            // Lines whose sectors differ are in different banks.
-            _ => {
-                let through_banks = if overlap == 0 { 1 } else { self.banks.passes(access).total };
-                let to_registers = (access.lane_bytes * access.lanes.count_ones()).div_ceil(128);
-                lines.div_ceil(self.tags_per_cycle).max(through_banks).max(to_registers)
-            }
-        };
-        entries[at] = Entry::Access(Summary { lines: lines as u16, passes: passes as u16, ..summary });
-    }
-
     /// The texels of one fetch make one access, in which each line is read once.
     fn record_texels(&mut self, access: &Access<'_>, summary: Summary) {
         let entries = &mut self.trace.entries;
@@ -155,7 +126,7 @@ impl Recorder<'_> {
             entries.push(Entry::Access(summary));
             entries.len() - 1
         });
-        coalescer::read(access, |line| {
+        self.analyser.analyse(access, |line| {
             let known = entries[at..].iter_mut().find_map(|entry| match entry {
                 Entry::Line(known) if known.address == line.address => Some(known),
                 _ => None,
@@ -168,16 +139,4 @@ impl Recorder<'_> {
         let lines = (entries.len() - at - 1) as u16;
         entries[at] = Entry::Access(Summary { lines, passes: lines, ..summary });
     }
-}
-
-/// The lanes whose address no lower lane has.
-fn first_of_each_address(access: &Access<'_>) -> LaneMask {
-    if let Addresses::Same(_) = access.addresses {
-        return access.lanes & access.lanes.wrapping_neg();
-    }
-    let address = |lane| coalescer::lane_address(access, lane);
-    ones(access.lanes.into()).fold(0, |firsts: LaneMask, lane| {
-        let is_new = ones(firsts.into()).all(|first| address(first) != address(lane));
-        firsts | LaneMask::from(is_new) << lane
-    })
 }

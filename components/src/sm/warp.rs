@@ -40,6 +40,7 @@ pub(super) struct Warp {
     /// Why it can't issue before `ready_at`.
     pub reason: Stall,
     pub block: u8,
+    pub sub_core: u8,
     pub is_exiting: bool,
 
     pub trace: Trace,
@@ -49,6 +50,7 @@ pub(super) struct Warp {
     pub fetched_at: Cycle,
     pub slots: [Pending; SLOTS + 2],
     pub started_at: Cycle,
+    pub block_index: u64,
     /// By [`group_index`]. Most warps have none.
     pub batches: Option<Box<[Batches; 3]>>,
 }
@@ -112,7 +114,7 @@ pub(super) fn group_index(group: AsyncGroup) -> u8 {
 }
 
 impl Warp {
-    pub fn new() -> Self {
+    pub fn new(sub_core: u8) -> Self {
         Self {
             op: TimedOp::default(),
             next: 0,
@@ -126,6 +128,8 @@ impl Warp {
             resident: 0,
             reason: Stall::Fetch,
             block: 0,
+            sub_core,
+            block_index: 0,
             is_exiting: false,
             trace: Trace::default(),
             stop: Stop::Yielded,
@@ -137,8 +141,8 @@ impl Warp {
     }
 
     /// Gives the slot to a new warp. What the last one left in the scoreboard lies in the past.
-    pub fn start(&mut self, job: JobId, resident: u16, block: u8, now: Cycle) {
-        (self.job, self.resident, self.block) = (job, resident, block);
+    pub fn start(&mut self, job: JobId, resident: u16, (block, block_index): (u8, u64), now: Cycle) {
+        (self.job, self.resident, self.block, self.block_index) = (job, resident, block, block_index);
         (self.since, self.started_at, self.fetched_at) = (now, now, 0);
         (self.end, self.is_exiting, self.stop) = (0, false, Stop::Yielded);
         self.forget_trace();

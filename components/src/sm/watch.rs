@@ -40,7 +40,7 @@ impl Sm {
 
     fn trace_issue(&self, index: usize, op: &MachineOp, cycle: Cycle) -> io::Result<()> {
         let warp = &self.warps[index];
-        let block = self.blocks[usize::from(warp.block)].index;
+        let block = warp.block_index;
         if !self.shared.observe.trace.takes(block, cycle) {
             return Ok(());
         }

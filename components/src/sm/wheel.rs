@@ -36,6 +36,17 @@ impl Wheel {
         }
     }
 
+    /// Moves those of `warps` that are due in the next cycle to the one after, and puts `more` there too.
+    #[inline]
+    pub fn skip_next_cycle(&mut self, warps: u64, more: u64, now: Cycle) {
+        let (due, next, after) =
+            (self.due.as_flattened_mut(), ((now + 1) % SPAN) as usize, ((now + 2) % SPAN) as usize);
+        let moved = due[next] & warps | more;
+        due[next] &= !warps;
+        due[after] |= moved;
+        self.occupied |= u64::from(moved != 0) << after;
+    }
+
     /// The warps that are due at `now`. No cycle that [`Wheel::next`] gives may be left out.
     #[inline]
     pub fn take(&mut self, now: Cycle) -> u64 {

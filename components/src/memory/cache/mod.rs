@@ -11,7 +11,6 @@ mod replacement;
 mod tags;
 #[cfg(test)]
 mod tests;
-mod warm;
 
 pub use self::core::{CacheCore, Eviction, Geometry, Lookup, Miss, Policies, Written};
 pub(crate) use parameters::is_cache;

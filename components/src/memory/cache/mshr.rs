@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::tags::Slot;
-use super::warm::warm;
 use crate::memory::Sectors;
+use crate::warm::warm;
 
 const END: u32 = u32::MAX;
 

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::warm::warm;
 use crate::memory::{LINE_BYTES, Sectors};
+use crate::warm::warm;
 
 const BLOCK_WAYS: usize = 16;
 

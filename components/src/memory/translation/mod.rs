@@ -93,6 +93,12 @@ impl Translator {
         (physical & ((1 << PHYSICAL_BITS) - 1), ready.max(now))
     }
 
+    /// The physical address of `address` if no policy places pages.
+    #[inline]
+    pub(crate) fn untranslated(address: u64) -> u64 {
+        fold(address)
+    }
+
     /// Reports the policy's own counters.
     pub fn report(&mut self, report: &mut Report) {
         self.policy.iter_mut().for_each(|policy| policy.0.report(report));

@@ -3,30 +3,31 @@
 use heddle_engine::{Policy, Result, register_policy};
 use serde::{Deserialize, Serialize};
 
-use super::{WarpId, WarpScheduler, Warps};
+use super::{WarpId, WarpScheduler, WarpSet, Warps};
 
 type GreedyThenOldest = Greedy<true>;
 type GreedyThenYoungest = Greedy<false>;
 
 #[derive(Serialize, Deserialize)]
 struct Greedy<const OLDEST: bool> {
-    current: Option<WarpId>,
+    /// The warp that issued last, if any has.
+    current: WarpSet,
 }
 
 impl<const OLDEST: bool> Policy<dyn WarpScheduler> for Greedy<OLDEST> {
     type Parameters = ();
 
     fn build(_: (), _: &()) -> Result<Self> {
-        Ok(Self { current: None })
+        Ok(Self { current: WarpSet::default() })
     }
 }
 
 impl<const OLDEST: bool> WarpScheduler for Greedy<OLDEST> {
     fn pick(&mut self, warps: &Warps<'_>) -> Option<WarpId> {
-        if !self.current.is_some_and(|current| warps.ready.contains(current)) {
-            self.current = if OLDEST { warps.oldest(warps.ready) } else { warps.youngest(warps.ready) };
-        }
-        self.current
+        let candidates = warps.ready.preferring(self.current);
+        let warp = if OLDEST { warps.oldest(candidates) } else { warps.youngest(candidates) }?;
+        self.current = WarpSet::from_iter([warp]);
+        Some(warp)
     }
 }
 

@@ -4,9 +4,12 @@ mod greedy;
 mod round_robin;
 mod two_level;
 
+use std::borrow::Cow;
+
 use heddle_engine::{AnyPolicy, Cycle, SlotKind};
 use serde::{Deserialize, Serialize};
 
+use super::ages::{Ages, narrowed};
 use super::bits::ones;
 
 /// A warp's slot in its SM, below 64.
@@ -56,6 +59,12 @@ impl WarpSet {
         WarpSet(self.0 & !other.0)
     }
 
+    /// The warps that are also in `preferred`, or all of them if none is.
+    #[inline]
+    pub fn preferring(self, preferred: WarpSet) -> WarpSet {
+        WarpSet(narrowed(self.0, preferred.0))
+    }
+
     /// How many warps there are.
     #[inline]
     pub fn len(self) -> usize {
@@ -89,7 +98,7 @@ impl FromIterator<WarpId> for WarpSet {
 }
 
 /// What a scheduler sees of its sub-core in one cycle.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Warps<'a> {
     /// The cycle.
@@ -101,12 +110,17 @@ pub struct Warps<'a> {
     /// All the sub-core's warps.
     pub resident: WarpSet,
     pub(super) arrivals: &'a [u32],
+    pub(super) ages: Cow<'a, Ages>,
 }
 
 impl<'a> Warps<'a> {
     /// A view to test a scheduler with, in which every resident warp is ready. `arrivals` is by slot.
     pub fn new(ready: WarpSet, arrivals: &'a [u32]) -> Self {
-        Self { now: 0, ready, waiting: WarpSet::default(), resident: ready, arrivals }
+        let mut ages = Ages::default();
+        let mut order: Vec<_> = ready.iter().collect();
+        order.sort_by_key(|warp| arrivals[warp.index()]);
+        order.iter().zip(0..).for_each(|(warp, rank)| ages.insert(warp.index(), rank));
+        Self { now: 0, ready, waiting: WarpSet::default(), resident: ready, arrivals, ages: Cow::Owned(ages) }
     }
 
     /// How many warps came to the SM before `warp`.
@@ -118,18 +132,13 @@ impl<'a> Warps<'a> {
     /// The one of `warps` that came first.
     #[inline]
     pub fn oldest(&self, warps: WarpSet) -> Option<WarpId> {
-        warps.iter().map(|warp| self.rank(warp)).min().map(|rank| WarpId(rank as u8))
+        WarpSet(self.ages.oldest(warps.0)).iter().next()
     }
 
     /// The one of `warps` that came last.
     #[inline]
     pub fn youngest(&self, warps: WarpSet) -> Option<WarpId> {
-        warps.iter().map(|warp| self.rank(warp)).max().map(|rank| WarpId(rank as u8))
-    }
-
-    #[inline]
-    fn rank(&self, warp: WarpId) -> u64 {
-        u64::from(self.arrival(warp)) << 8 | u64::from(warp.0)
+        WarpSet(self.ages.youngest(warps.0)).iter().next()
     }
 }
 
@@ -155,7 +164,7 @@ mod tests {
         let arrivals: Vec<u32> = (0..64).rev().collect();
         let mut scheduler = Choice::<dyn WarpScheduler>::named(name).build(&()).unwrap();
         sets.map(|set| {
-            let warps = Warps { resident: WarpSet(u64::MAX), ..Warps::new(WarpSet(set), &arrivals) };
+            let warps = Warps { ready: WarpSet(set), ..Warps::new(WarpSet(u64::MAX), &arrivals) };
             scheduler.pick(&warps).unwrap().0
         })
     }
