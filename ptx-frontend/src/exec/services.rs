@@ -21,7 +21,7 @@ pub const MAX_BLOCK: Dimensions = [1024, 1024, 64];
 const SUCCESS: u32 = 0;
 const INVALID_VALUE: u32 = 1;
 const INVALID_CONFIGURATION: u32 = 9;
-const INVALID_DEVICE_FUNCTION: u32 = 98;
+pub(super) const INVALID_DEVICE_FUNCTION: u32 = 98;
 
 /// A kernel that a kernel launched.
 #[derive(Debug)]
@@ -132,17 +132,14 @@ impl Commit<'_> {
 
     /// A launch with no arguments yet, if `function` is a kernel.
     fn configure(&self, Configuration { function, grid, block, shared_bytes }: Configuration) -> Option<KernelInfo> {
-        let (parent, id) = (self.launch.info(), window::function_at(function)?);
-        let module = parent.kernel.module();
-        let program = module.program();
-        let function = ((id.0 as usize) < program.functions().len()).then(|| program.function(id))?;
-        (function.is_kernel && function.is_defined()).then(|| KernelInfo {
+        let parent = self.launch.info();
+        kernel_at(parent.kernel.module(), function).map(|kernel| KernelInfo {
             dynamic_shared_bytes: shared_bytes,
             stream: parent.stream,
             textures: parent.textures.clone(),
             stack_bytes: parent.stack_bytes,
             heap_bytes: parent.heap_bytes,
-            ..KernelInfo::new(module.kernel_by_id(id), grid, block, Vec::new())
+            ..KernelInfo::new(kernel, grid, block, Vec::new())
         })
     }
 
@@ -164,4 +161,11 @@ impl Commit<'_> {
         self.committed.launches.push(DeviceLaunch { parent: self.launch.id(), info, stream });
         SUCCESS
     }
+}
+
+/// The kernel that a pointer to a function names.
+pub(super) fn kernel_at(module: &crate::LoadedModule, address: u64) -> Option<std::sync::Arc<crate::Kernel>> {
+    let (program, id) = (module.program(), window::function_at(address)?);
+    let function = ((id.0 as usize) < program.functions().len()).then(|| program.function(id))?;
+    (function.is_kernel && function.is_defined()).then(|| module.kernel_by_id(id))
 }

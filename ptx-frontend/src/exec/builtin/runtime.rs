@@ -6,7 +6,7 @@ use super::printf::{self, Arguments};
 use super::{Builtin, ORDERED};
 use crate::exec::context::Pause;
 use crate::exec::outbox::Request;
-use crate::exec::services::{Configuration, MAX_BLOCK, MAX_GRID, Service};
+use crate::exec::services::{Configuration, INVALID_DEVICE_FUNCTION, MAX_BLOCK, MAX_GRID, Service, kernel_at};
 use crate::exec::{DeviceStream, FaultKind, Trap, WarpView};
 use crate::ir::{AddressSpace, Effects};
 use crate::isa::{Row, lanes};
@@ -55,6 +55,7 @@ pub fn find(name: &str, is_defined: bool) -> Option<RuntimeFunction> {
             Ok(Some(0))
         }),
         (_, Some("DeviceGetAttribute")) => ([4, 1], |call| call.device_attribute()),
+        (_, Some("FuncGetAttributes")) => ([4, 1], |call| call.function_attributes()),
         (_, Some("DeviceGetLimit")) => ([3, 1], |call| call.limit()),
         (_, Some("GetParameterBufferV2")) => {
             ([9, 2], |call| call.ask(Service::ArgumentBuffer(0, Some(call.configuration(2)))))
@@ -84,7 +85,7 @@ pub fn find(name: &str, is_defined: bool) -> Option<RuntimeFunction> {
         ("vprintf", _) => ([4, 1], |call| call.print()),
         ("__assertfail", _) => ([9, 0], |call| call.fail_assertion()),
         ("malloc", _) => ([2, 2], |call| call.ask(Service::Allocate { bytes: call.long(0), alignment: 0 })),
-        ("__nv_aligned_device_malloc", _) => {
+        ("__nv_aligned_device_malloc" | "__cuda_syscall_aligned_malloc", _) => {
             ([4, 2], |call| call.ask(Service::Allocate { bytes: call.long(0), alignment: call.long(2) }))
         }
         ("free", _) => {
@@ -165,6 +166,19 @@ impl Call<'_, '_, '_> {
             other => return Err(self.unsupported(format!("device attribute {other}"))),
         };
         self.put(&value.to_le_bytes())
+    }
+
+    /// Fills the part of `cudaFuncAttributes` that the device runtime does.
+    fn function_attributes(&mut self) -> Result<Option<u64>, Trap> {
+        let kernel = kernel_at(self.warp.info().kernel.module(), self.long(2));
+        let Some((Ok(used), kernel)) = kernel.map(|kernel| (kernel.resources(), kernel)) else {
+            return Ok(Some(INVALID_DEVICE_FUNCTION.into()));
+        };
+        let bound = kernel.directives().max_threads.into_iter().flatten().reduce(u32::saturating_mul);
+        let sizes = [used.shared_bytes, used.constant_bytes, used.local_bytes].map(u64::from);
+        let target = kernel.ptx().target;
+        let numbers = [bound.unwrap_or(u32::MAX).min(MAX_BLOCK[0]), used.registers, target, target];
+        self.put(&[bytemuck::bytes_of(&sizes), bytemuck::bytes_of(&numbers)].concat())
     }
 
     fn limit(&mut self) -> Result<Option<u64>, Trap> {
