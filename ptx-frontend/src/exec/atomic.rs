@@ -11,10 +11,10 @@ use super::footprint::Footprint;
 use super::log::Filter;
 use super::outbox::{Modification, Remote, ReplyTo, Request, Update};
 use super::transfer::unpack;
-use super::{FaultKind, Trap};
+use super::{FaultKind, Trap, rows};
 use crate::ir::{AddressSpace, AtomicOp, MemoryOp};
 use crate::isa::{Registers, Slot, lanes};
-use crate::machine::{Access, AccessKind, LaneMask, OpIndex, Space};
+use crate::machine::{Access, AccessKind, LaneMask, OpIndex, Space, WARP_SIZE};
 use crate::memory::Region;
 use crate::syntax::Type;
 
@@ -168,7 +168,10 @@ impl Atomic {
         if context.releases_to_host(&self.memory) && context.retry_after_commit() {
             return Ok(());
         }
-        let awaits = match self.on_words(context, registers, mask) {
+        let awaits = match context.device.simd.run(
+            #[inline(always)]
+            || self.on_words(context, registers, mask),
+        ) {
             Some(awaits) => awaits,
             None => self.by_lane(context, registers, mask)?,
         };
@@ -197,21 +200,25 @@ impl Atomic {
     }
 
     /// The usual case: scalars of 32 bits in one allocation. Tells whether the results must await the commit.
+    #[inline(always)]
     fn on_words(&self, context: &mut Context, registers: &Registers, mask: LaneMask) -> Option<bool> {
         let (op, ty) = (self.op, self.memory.ty);
         if self.memory.vector != 1 || ty.bytes() != 4 {
             return None;
         }
         let footprint = Footprint::of(&self.memory, 4, self.operands.srcs[0], registers, mask)?;
-        let (start, [a, b]) = (footprint.start, self.operand_slots(0).map(|slot| &registers.row(slot).0));
+        let (start, [a, b]) = (footprint.start, self.operand_slots(0));
+        let (a, b) = (&registers.row(a).0, &registers.row(b).0);
         let (space, seen_at) = match footprint.space {
             AddressSpace::Shared => {
                 let words: &mut [u32] =
                     bytemuck::cast_slice_mut(context.block.shared_range(start.try_into().ok()?, footprint.span())?);
                 if op == AtomicOp::Add && !ty.is_float() && !self.returns() {
-                    for lane in lanes(mask) {
+                    // An idle lane adds nothing, to a word that is in range.
+                    let active = rows::spread(mask);
+                    for lane in 0..WARP_SIZE {
                         let word = &mut words[footprint.offset(lane) / 4];
-                        *word = word.wrapping_add(a[lane]);
+                        *word = word.wrapping_add(a[lane] & active.0[lane]);
                     }
                 } else {
                     let old = &mut context.warp.replies()[0].0;

@@ -3,19 +3,19 @@
 use serde::{Deserialize, Serialize};
 
 use super::block::{Block, WarpMask};
-use super::code::Action;
+use super::code::{Action, Operands};
 use super::context::Context;
 use super::warp::{Path, PathState, RegisterFile};
 use super::{FaultKind, Trap, ones};
 use crate::ir::BarrierOp;
-use crate::isa::Row;
-use crate::machine::{Stop, WARP_SIZE, Wait};
+use crate::isa::{Registers, Row};
+use crate::machine::{LaneMask, Stop, WARP_SIZE, Wait};
 
 const BARRIERS: usize = 16;
 
 /// The threads that took part in a reduction, and those whose predicate held.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-struct Tally {
+pub struct Tally {
     threads: u16,
     holding: u16,
 }
@@ -38,8 +38,32 @@ pub struct Barriers {
     outcomes: Vec<Tally>,
 }
 
+/// What a barrier operation asks for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct NamedBarrier {
+    op: BarrierOp,
+    number: usize,
+    warps: u16,
+}
+
+impl NamedBarrier {
+    #[inline(always)]
+    pub fn read(op: BarrierOp, operands: &Operands, registers: &Registers, lanes: LaneMask) -> Result<Self, Trap> {
+        let lane = lanes.trailing_zeros() as usize % WARP_SIZE;
+        let (number, threads) =
+            (registers.row(operands.srcs[0]).0[lane] as usize, registers.row(operands.srcs[1]).0[lane]);
+        if number < BARRIERS && threads.is_multiple_of(WARP_SIZE as u32) && threads <= u16::MAX.into() {
+            return Ok(Self { op, number, warps: threads as u16 / WARP_SIZE as u16 });
+        }
+        let cause =
+            format!("barrier {number} cannot wait for {threads} threads: there are {BARRIERS}, for whole warps");
+        Err(Trap::new(FaultKind::IllegalInstruction, lane, cause))
+    }
+}
+
 impl Block {
     /// Completes a barrier if enough warps have arrived, or all that have not exited.
+    #[inline]
     fn release(&mut self, number: usize) {
         let barrier = &mut self.barriers.named[number];
         if self.live & !barrier.arrived != 0 && (barrier.expected == 0 || barrier.arrivals < barrier.expected) {
@@ -66,18 +90,12 @@ impl Context<'_> {
         for index in 0..self.warp.paths.len() {
             let path = self.warp.paths[index];
             let Action::Barrier(op, operands) = &self.ops[path.pc as usize].action else { continue };
-            let (registers, lane) = (self.registers(file, path.frame), path.lanes.trailing_zeros() as usize);
-            let [number, threads] = [0, 1].map(|source| registers.row(operands.srcs[source]).0[lane]);
+            let registers = self.registers(file, path.frame);
             self.pc = path.pc;
-            let refuse = |cause| Err(Trap::new(FaultKind::IllegalInstruction, lane, cause));
-            if number as usize >= BARRIERS {
-                return refuse(format!("there is no barrier {number}"));
-            }
-            if !threads.is_multiple_of(WARP_SIZE as u32) || threads > u16::MAX.into() {
-                return refuse(format!("a barrier cannot wait for {threads} threads, only for whole warps"));
-            }
-            if *chosen.get_or_insert((*op, number, threads)) != (*op, number, threads) {
-                return refuse("the lanes of one warp wait at different barriers".to_owned());
+            let named = NamedBarrier::read(*op, operands, &registers, path.lanes)?;
+            if *chosen.get_or_insert(named) != named {
+                let cause = "the lanes of one warp wait at different barriers";
+                return Err(Trap::new(FaultKind::IllegalInstruction, path.lanes.trailing_zeros() as usize, cause));
             }
             self.record(path.pc..path.pc + 1, path.lanes);
             self.warp.paths[index] = match operands.srcs.get(2) {
@@ -89,15 +107,19 @@ impl Context<'_> {
                 None => Path { pc: path.pc + 1, state: PathState::Ready, ..path },
             };
         }
-        let Some((op, number, threads)) = chosen else { return Ok(None) };
+        Ok(chosen.is_some_and(|named| !self.arrive(named, tally)).then_some(Stop::Waiting(Wait::Barrier)))
+    }
 
-        let (number, me) = (number as usize, 1 << self.warp.index);
+    /// Counts the warp's arrival, and tells whether it can go on.
+    #[inline(always)]
+    pub fn arrive(&mut self, NamedBarrier { op, number, warps }: NamedBarrier, tally: Tally) -> bool {
+        let me = 1 << self.warp.index;
         let named = &mut self.block.barriers.named;
         if named.len() <= number {
             named.resize(number + 1, Barrier::default());
         }
         let barrier = &mut named[number];
-        barrier.expected = (threads as usize / WARP_SIZE) as u16;
+        barrier.expected = warps;
         barrier.arrivals = barrier.arrivals.saturating_add(1);
         barrier.arrived |= me;
         barrier.waiting |= if op == BarrierOp::Arrive { 0 } else { me };
@@ -106,7 +128,7 @@ impl Context<'_> {
         self.block.release(number);
         let goes_on = op == BarrierOp::Arrive || self.block.woken & me != 0;
         self.block.woken &= !me;
-        Ok((!goes_on).then_some(Stop::Waiting(Wait::Barrier)))
+        goes_on
     }
 
     /// Gives all paths the outcome of the reduction that they waited for.

@@ -1,13 +1,12 @@
 //! Shuffles, votes and the other exchanges between lanes.
 
-use std::array::from_fn;
-
 use super::atomic::combine;
 use super::code::{Action, Operands};
 use super::context::Context;
+use super::rows;
 use super::warp::{Path, PathState, RegisterFile};
 use crate::ir::{Collective, ShuffleMode, VoteMode};
-use crate::isa::{Registers, Row, Slot, lanes};
+use crate::isa::{Registers, Row, SimdLevel, Slot, lanes};
 use crate::machine::{LaneMask, WARP_SIZE};
 
 /// The sources of a collective, gathered from wherever its lanes are.
@@ -45,7 +44,7 @@ impl Inputs {
                 (named & active | 1 << lane, mask_of(|other| self.members.0[other] == named) & left);
             let (word, verdict) = match collective {
                 Collective::Sync => break,
-                Collective::Shuffle(mode) => return shuffle(mode, a, b, c),
+                Collective::Shuffle(mode) => return shuffle(SimdLevel::best(), mode, a, b, c),
                 Collective::Vote(mode) => {
                     let ayes = self.predicate & group;
                     (
@@ -95,29 +94,40 @@ fn mask_of(holds: impl Fn(usize) -> bool) -> LaneMask {
     (0..WARP_SIZE).fold(0, |mask, lane| mask | u32::from(holds(lane)) << lane)
 }
 
+/// The lane that each lane reads, and its own bit if that is in range.
 #[inline(always)]
-fn shuffle(mode: ShuffleMode, values: &Row, b: &Row, c: &Row) -> (Row, LaneMask) {
-    // Each lane's source, or -1 if that is out of range.
-    let sources = |pick: fn(i32, i32, i32) -> i32| -> [i32; WARP_SIZE] {
-        from_fn(|index| {
-            let (lane, segment) = (index as i32, (c.0[index] >> 8 & 31) as i32);
-            let bound = lane & segment | c.0[index] as i32 & 31 & !segment;
-            let source = pick(lane, b.0[index] as i32 & 31, segment);
-            if (mode == ShuffleMode::Up && source >= bound) || (mode != ShuffleMode::Up && source <= bound) {
-                source
-            } else {
-                -1
-            }
-        })
+fn shuffle_sources(mode: ShuffleMode, b: &Row, c: &Row) -> (Row, Row) {
+    let (mut sources, mut in_range) = (Row::default(), Row::default());
+    for index in 0..WARP_SIZE {
+        let (lane, distance, segment) = (index as i32, b.0[index] as i32 & 31, (c.0[index] >> 8 & 31) as i32);
+        let bound = lane & segment | c.0[index] as i32 & 31 & !segment;
+        let source = match mode {
+            ShuffleMode::Up => lane - distance,
+            ShuffleMode::Down => lane + distance,
+            ShuffleMode::Butterfly => lane ^ distance,
+            ShuffleMode::Index => lane & segment | distance & !segment,
+        };
+        let is_in_range = if mode == ShuffleMode::Up { source >= bound } else { source <= bound };
+        sources.0[index] = if is_in_range { source } else { lane } as u32;
+        in_range.0[index] = if is_in_range { 1 << index } else { 0 };
+    }
+    (sources, in_range)
+}
+
+#[inline(always)]
+fn shuffle(simd: SimdLevel, mode: ShuffleMode, values: &Row, b: &Row, c: &Row) -> (Row, LaneMask) {
+    // With a constant mode, each arm is straight vector code.
+    let (sources, in_range) = match mode {
+        ShuffleMode::Up => shuffle_sources(ShuffleMode::Up, b, c),
+        ShuffleMode::Down => shuffle_sources(ShuffleMode::Down, b, c),
+        ShuffleMode::Butterfly => shuffle_sources(ShuffleMode::Butterfly, b, c),
+        ShuffleMode::Index => shuffle_sources(ShuffleMode::Index, b, c),
     };
-    let sources = match mode {
-        ShuffleMode::Up => sources(|lane, distance, _| lane - distance),
-        ShuffleMode::Down => sources(|lane, distance, _| lane + distance),
-        ShuffleMode::Butterfly => sources(|lane, bits, _| lane ^ bits),
-        ShuffleMode::Index => sources(|lane, index, segment| lane & segment | index & !segment),
-    };
-    let picked: [u32; WARP_SIZE] = from_fn(|lane| if sources[lane] < 0 { lane as u32 } else { sources[lane] as u32 });
-    (Row(from_fn(|lane| values.0[picked[lane] as usize % WARP_SIZE])), mask_of(|lane| sources[lane] >= 0))
+    let mut mask = 0;
+    for bit in &in_range.0 {
+        mask |= bit;
+    }
+    (rows::permute(simd, values, &sources), mask)
 }
 
 #[inline(always)]
@@ -143,6 +153,7 @@ fn deliver(
 /// Runs a collective if all the live lanes that it names are in `mask`, and tells whether it did.
 #[inline(always)]
 pub fn try_exchange(
+    simd: SimdLevel,
     collective: Collective,
     operands: &Operands,
     registers: &mut Registers,
@@ -158,7 +169,7 @@ pub fn try_exchange(
     let results = match (collective, &operands.srcs[..]) {
         (Collective::Sync, _) => return true,
         (Collective::Shuffle(mode), &[a, b, c, _]) => {
-            shuffle(mode, registers.row(a), registers.row(b), registers.row(c))
+            shuffle(simd, mode, registers.row(a), registers.row(b), registers.row(c))
         }
         _ => {
             let mut inputs = Inputs::default();

@@ -19,6 +19,8 @@ pub enum Pause {
     Retry,
     /// It has done nothing, and runs again when an `mbarrier` or the cluster's barrier completes.
     Blocked,
+    /// It has arrived at a barrier, which is not complete.
+    Barrier,
     /// It is done with the next commit.
     Commit,
     /// The next commit brings its results, for these lanes.

@@ -12,7 +12,7 @@ use super::launch::Launch;
 use super::outbox::{Origin, Outbox, Remote, Request};
 use super::warp::{Storage, Warp};
 use super::{FaultKind, window};
-use crate::isa::{FloatEnvironment, Row};
+use crate::isa::Row;
 use crate::machine::{Clock, Observer, Stop, Token, WARP_SIZE, Wait};
 
 /// Counts of machine operations.
@@ -141,7 +141,6 @@ impl Core {
             (*storage, warp.has_storage) = (state.spare_storage.pop().unwrap_or_default(), true);
             storage.file.reach(&warp.frames[0]);
         }
-        let _environment = FloatEnvironment::enter();
         let mut context = Context {
             device: &self.device,
             launch,
@@ -178,7 +177,9 @@ impl Core {
         if context.pause != Some(super::context::Pause::Retry) {
             context.warp.retrying = None;
         }
-        state.woken |= context.block.take_woken();
+        if context.block.woken != 0 {
+            state.woken |= context.block.take_woken();
+        }
         match stop {
             Stop::Waiting(Wait::Commit) => state.awaiting_commit |= 1 << slot,
             Stop::Exited => state.spare_storage.push(std::mem::take(storage)),

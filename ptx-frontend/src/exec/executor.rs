@@ -14,7 +14,7 @@ use super::launch::Launch;
 use super::outbox::Stage;
 use super::services::Services;
 use super::{MAX_WARP_SLOTS, ones};
-use crate::isa::SimdLevel;
+use crate::isa::{FloatEnvironment, SimdLevel};
 use crate::machine::LaunchId;
 use crate::memory::Memory;
 use crate::{Error, KernelInfo, Result};
@@ -66,6 +66,8 @@ pub struct CoreGuard<'a> {
     core: RwLockWriteGuard<'a, Core>,
     listed: &'a AtomicU64,
     bit: u64,
+    /// Reading the host's modes costs as much as a few instructions, so it is done here and not for each run.
+    _environment: FloatEnvironment,
 }
 
 impl Deref for CoreGuard<'_> {
@@ -142,7 +144,7 @@ impl Executor {
         if core.outbox.stage == Stage::Committed {
             core.settle();
         }
-        CoreGuard { core, listed: &self.listed[sm / 64], bit: 1 << (sm % 64) }
+        CoreGuard { core, listed: &self.listed[sm / 64], bit: 1 << (sm % 64), _environment: FloatEnvironment::enter() }
     }
 
     /// Whether a commit has anything to do.

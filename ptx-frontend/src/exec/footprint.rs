@@ -2,14 +2,15 @@
 //!
 //! All here is inlined into its callers, so that it becomes their host's vector code.
 
-use std::array::from_fn;
-
 use crate::ir::{AddressSpace, MemoryOp};
-use crate::isa::{Registers, Row, Slot, lanes};
+use crate::isa::{Registers, Row, SimdLevel, Slot, lanes};
 use crate::machine::{Addresses, LaneMask, WARP_SIZE};
 use crate::memory::Region;
 
-use super::window;
+use super::{rows, window};
+
+const NO_HIGH_WORD: Row = Row::splat(0);
+const HOST_LINE_BYTES: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
@@ -28,19 +29,8 @@ pub struct Footprint {
     span: usize,
     lane_bytes: usize,
     shape: Shape,
-    /// From `start`. Only a gather has them.
+    /// From `start`.
     offsets: Row,
-}
-
-/// All ones in the lanes of `mask`.
-#[inline(always)]
-fn spread(mask: LaneMask) -> Row {
-    Row(from_fn(|lane| u32::from(mask & 1 << lane != 0).wrapping_neg()))
-}
-
-#[inline(always)]
-fn any(bits: impl Fn(usize) -> u32) -> u32 {
-    (0..WARP_SIZE).fold(0, |all, lane| all | bits(lane))
 }
 
 impl Footprint {
@@ -53,43 +43,39 @@ impl Footprint {
         registers: &Registers,
         mask: LaneMask,
     ) -> Option<Self> {
-        let (active, first, stride) = (spread(mask), mask.trailing_zeros() as usize % WARP_SIZE, lane_bytes as u32);
-        let (mut low, mut base) = (*registers.row(address), 0);
-        if memory.space.is_wide() {
-            let high = registers.row(address.word(1));
-            if any(|lane| (high.0[lane] ^ high.0[first]) & active.0[lane]) != 0 {
-                return None;
-            }
-            base = (u64::from(high.0[first]) << 32).wrapping_add_signed(memory.offset.into());
-        } else {
-            low = Row(from_fn(|lane| low.0[lane].wrapping_add_signed(memory.offset)));
-        }
-        let leader =
-            registers.row(address).0[first].wrapping_add_signed(if memory.space.is_wide() { 0 } else { memory.offset });
-        let origin = leader.wrapping_sub(first as u32 * stride);
+        let (first, last) = (mask.trailing_zeros() % WARP_SIZE as u32, (mask | 1).ilog2());
+        let (active, stride, low) = (rows::spread(mask), lane_bytes as u32, registers.row(address));
+        // An offset wraps with a narrow address, and carries into the high word of a wide one.
+        let (high, base, offset) = match memory.space.is_wide() {
+            true => (registers.row(address.word(1)), i64::from(memory.offset), 0),
+            false => (&NO_HIGH_WORD, 0, memory.offset as u32),
+        };
+        let (leader, follower, top) = (low.0[first as usize], low.0[last as usize], high.0[first as usize]);
+        let step = if leader == follower { 0 } else { stride };
+        let origin = leader.wrapping_sub(first * step);
 
-        let mut offsets = Row::default();
-        let (shape, least, span) = if any(|lane| (low.0[lane] ^ leader) & active.0[lane]) == 0 {
-            (Shape::Same, leader, lane_bytes)
-        } else if origin <= u32::MAX - WARP_SIZE as u32 * stride
-            && any(|lane| (low.0[lane] ^ origin.wrapping_add(lane as u32 * stride)) & active.0[lane]) == 0
+        let (shape, least, span, offsets) = if follower == origin.wrapping_add(last * step)
+            && origin.wrapping_add(offset) <= u32::MAX - WARP_SIZE as u32 * step
+            && rows::is_ramp(low, origin, step, high, top, &active)
         {
-            (Shape::Consecutive, origin, WARP_SIZE * lane_bytes)
+            let (shape, lanes) = if step == 0 { (Shape::Same, 1) } else { (Shape::Consecutive, WARP_SIZE) };
+            (shape, origin.wrapping_add(offset), lanes * lane_bytes, rows::ramp(step))
         } else {
-            let least = (0..WARP_SIZE).fold(u32::MAX, |least, lane| least.min(low.0[lane] | !active.0[lane]));
-            offsets = Row(from_fn(|lane| low.0[lane].wrapping_sub(least) & active.0[lane]));
-            if any(|lane| offsets.0[lane] & (stride - 1)) != 0 {
-                return None;
-            }
-            (Shape::Gather, least, offsets.0.iter().fold(0, |most, &offset| offset.max(most)) as usize + lane_bytes)
+            let (least, offsets) = rows::distances(low, offset, &active);
+            (Shape::Gather, least, rows::greatest(&offsets, stride, high, top, &active)? as usize + lane_bytes, offsets)
         };
 
+        let base = (u64::from(top) << 32).wrapping_add_signed(base);
         let (mut space, mut start) = (memory.space, base.wrapping_add(least.into()));
         if space == AddressSpace::Generic {
             space = window::space_of(start);
             start -= window::base(space);
         }
-        (start as usize & (lane_bytes - 1) == 0).then_some(Self { space, start, span, lane_bytes, shape, offsets })
+        if start as usize & (lane_bytes - 1) == 0 {
+            Some(Self { space, start, span, lane_bytes, shape, offsets })
+        } else {
+            None
+        }
     }
 
     #[inline(always)]
@@ -104,11 +90,7 @@ impl Footprint {
 
     #[inline(always)]
     pub fn offset(&self, lane: usize) -> usize {
-        match self.shape {
-            Shape::Same => 0,
-            Shape::Consecutive => lane % WARP_SIZE * self.lane_bytes,
-            Shape::Gather => self.offsets.0[lane] as usize,
-        }
+        self.offsets.0[lane] as usize
     }
 
     /// The addresses for timing, which has its own `start`.
@@ -130,66 +112,41 @@ impl Footprint {
         lanes(mask).any(|lane| test(self.start + self.offset(lane) as u64, self.lane_bytes))
     }
 
-    /// Reads from memory whose first byte is at `start`.
+    /// The bytes of the span in `memory`, which is indexed by address.
     #[inline(always)]
-    pub fn read<const BYTES: usize, const WORDS: usize>(&self, memory: &[u8]) -> Option<[Row; WORDS]> {
-        // SAFETY: the slice has the whole span.
-        (memory.len() >= self.span).then(|| unsafe { self.read_unchecked::<BYTES, WORDS>(memory.as_ptr()) })
+    pub fn in_slice<'m>(&'m self, memory: &'m [u8]) -> Option<Source<'m>> {
+        self.in_copy(memory.get(self.start as usize..)?)
+    }
+
+    /// The same in a copy whose first byte is the one at `start`.
+    #[inline(always)]
+    pub fn in_copy<'m>(&'m self, copy: &'m [u8]) -> Option<Source<'m>> {
+        if copy.len() >= self.span { Some(Source { footprint: self, first: copy.as_ptr() }) } else { None }
     }
 
     #[inline(always)]
-    pub fn read_region<const BYTES: usize, const WORDS: usize>(&self, region: &Region<'_>) -> Option<[Row; WORDS]> {
-        // SAFETY: the region has the whole span, and is readable.
-        (region.contains(self.start, self.span as u64))
-            .then(|| unsafe { self.read_unchecked::<BYTES, WORDS>(region.host_pointer(self.start)) })
-    }
-
-    /// # Safety
-    /// `span` bytes at `first` must be readable.
-    #[inline(always)]
-    unsafe fn read_unchecked<const BYTES: usize, const WORDS: usize>(&self, first: *const u8) -> [Row; WORDS] {
-        assert!(BYTES == self.lane_bytes && WORDS == BYTES.div_ceil(4));
-        // SAFETY: each offset below is a lane's, and the word lies within that lane's bytes.
-        let word = |offset: usize, word: usize| unsafe {
-            match BYTES {
-                1 => first.add(offset).read().into(),
-                2 => first.add(offset).cast::<u16>().read_unaligned().into(),
-                _ => first.add(offset + word * 4).cast::<u32>().read_unaligned(),
-            }
-        };
-        let mut rows = [Row::default(); WORDS];
-        match self.shape {
-            Shape::Same => rows = from_fn(|index| Row::splat(word(0, index))),
-            Shape::Consecutive => {
-                for lane in 0..WARP_SIZE {
-                    rows.iter_mut().enumerate().for_each(|(index, row)| row.0[lane] = word(lane * BYTES, index));
-                }
-            }
-            Shape::Gather => {
-                for (lane, &offset) in self.offsets.0.iter().enumerate() {
-                    rows.iter_mut().enumerate().for_each(|(index, row)| row.0[lane] = word(offset as usize, index));
-                }
+    pub fn in_region<'m>(&'m self, region: &Region<'m>) -> Option<Source<'m>> {
+        let first = region.host_pointer(self.start);
+        if self.shape == Shape::Consecutive {
+            // The next warps most likely read what follows.
+            for offset in (self.span..3 * self.span).step_by(HOST_LINE_BYTES) {
+                rows::prefetch(first.wrapping_add(offset));
             }
         }
-        rows
+        if region.contains(self.start, self.span as u64) { Some(Source { footprint: self, first }) } else { None }
     }
 
     /// Writes to memory whose first byte is at `start`, and which has the whole span. The highest lane wins.
     #[inline(always)]
-    pub fn write<const BYTES: usize, const WORDS: usize>(
-        &self,
-        memory: &mut [u8],
-        rows: &[Row; WORDS],
-        mask: LaneMask,
-    ) {
-        let memory = &mut memory[..self.span];
+    pub fn write<const BYTES: usize>(&self, memory: &mut [u8], values: &[[u8; BYTES]; WARP_SIZE], mask: LaneMask) {
         if self.shape == Shape::Consecutive && mask == LaneMask::MAX {
-            let places = memory[..WARP_SIZE * BYTES].as_chunks_mut::<BYTES>().0.iter_mut();
-            places.enumerate().for_each(|(lane, place)| *place = lane_bytes(rows, lane));
-            return;
+            return memory[..WARP_SIZE * BYTES].copy_from_slice(values.as_flattened());
         }
-        for lane in lanes(self.writers(mask)) {
-            memory[self.offset(lane)..][..BYTES].copy_from_slice(&lane_bytes::<BYTES, WORDS>(rows, lane));
+        let mut left = self.writers(mask);
+        while left != 0 {
+            let lane = left.trailing_zeros() as usize;
+            memory[self.offset(lane)..self.offset(lane) + BYTES].copy_from_slice(&values[lane]);
+            left &= left - 1;
         }
     }
 
@@ -200,9 +157,26 @@ impl Footprint {
     }
 }
 
-/// What one lane stores.
-#[inline(always)]
-pub fn lane_bytes<const BYTES: usize, const WORDS: usize>(rows: &[Row; WORDS], lane: usize) -> [u8; BYTES] {
-    let words: [u32; WORDS] = from_fn(|word| rows[word].0[lane]);
-    bytemuck::pod_read_unaligned(&bytemuck::bytes_of(&words)[..BYTES])
+/// A footprint, and memory that has its whole span.
+pub struct Source<'m> {
+    footprint: &'m Footprint,
+    first: *const u8,
+}
+
+impl Source<'_> {
+    /// Loads every lane, and hands the words to `deliver`. That is inlined for each shape, which keeps them in
+    /// vector registers.
+    #[inline(always)]
+    pub fn read<const BYTES: usize, const WORDS: usize>(self, simd: SimdLevel, deliver: impl FnOnce(&[Row])) {
+        let Self { footprint: Footprint { span, lane_bytes, shape, offsets, .. }, first } = self;
+        assert!(BYTES == *lane_bytes && WORDS == BYTES.div_ceil(4));
+        // SAFETY: the span is readable, and has each lane's bytes at an aligned offset.
+        unsafe {
+            match shape {
+                Shape::Same => deliver(&rows::broadcast::<BYTES, WORDS>(first)),
+                Shape::Consecutive if WORDS == 1 => deliver(&[rows::consecutive::<BYTES>(first)]),
+                _ => deliver(&rows::gather::<BYTES, WORDS>(simd, first, offsets, *span)),
+            }
+        }
+    }
 }

@@ -2,11 +2,14 @@
 
 use std::ops::Range;
 
+use super::rows;
 use crate::isa::Row;
 use crate::memory::{Memory, Region, Translation};
 
 pub const LINE_BYTES: usize = size_of::<Row>();
 const FIRST_TABLE_SIZE: usize = 64;
+/// How many lines ahead a commit asks the host for memory.
+const PREFETCH_DISTANCE: usize = 8;
 const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// A line that has a store or a queued atomic.
@@ -149,7 +152,14 @@ impl StoreLog {
     /// Writes one shard's share of the log to memory.
     pub fn commit(&self, memory: &Memory, shard: usize, shards: usize) {
         let mut target = Target { memory, last: None };
-        for (entry, data) in self.entries.iter().zip(&self.data) {
+        for (index, (entry, data)) in self.entries.iter().zip(&self.data).enumerate() {
+            if let (Some(ahead), Some(region)) = (self.entries.get(index + PREFETCH_DISTANCE), &target.last)
+                && shard_of(ahead.line * LINE_BYTES as u64, ahead.host_visible, shards) == shard
+            {
+                let line = region.host_pointer(ahead.line * LINE_BYTES as u64);
+                rows::prefetch(line.wrapping_add(ahead.dirty.trailing_zeros() as usize));
+                rows::prefetch(line.wrapping_add(LINE_BYTES - 1).wrapping_sub(ahead.dirty.leading_zeros() as usize));
+            }
             let address = entry.line * LINE_BYTES as u64;
             if shard_of(address, entry.host_visible, shards) != shard {
                 continue;
@@ -157,8 +167,8 @@ impl StoreLog {
             for run in runs(entry.dirty) {
                 let (at, bytes) = (address + run.start as u64, &bytemuck::bytes_of(data)[run]);
                 if entry.host_visible {
- memory.note_host_visible_store(at, bytes.len());
-}
+                    memory.note_host_visible_store(at, bytes.len());
+                }
                 match (target.region(at, bytes.len()), bytes) {
                     (Some(region), _) if bytes.len() == LINE_BYTES => region.store(at, *data),
                     (Some(region), &[a, b, c, d]) => region.store(at, [a, b, c, d]),

@@ -23,6 +23,7 @@ mod footprint;
 mod launch;
 mod log;
 mod outbox;
+mod rows;
 mod run;
 mod services;
 pub(crate) mod transfer;

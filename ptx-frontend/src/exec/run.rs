@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
+use super::barrier::{NamedBarrier, Tally};
 use super::code::{Action, Op, Pc};
 use super::collective::try_exchange;
 use super::context::{Context, Pause};
 use super::view::WarpView;
 use super::warp::{Path, PathState, Pending, RegisterFile};
-use super::{Trap, transfer};
-use crate::ir::Special;
+use super::{Trap, rows, transfer};
+use crate::ir::{BarrierOp, Special};
 use crate::isa::{Registers, Row, Slot};
 use crate::machine::{LaneMask, Stop, Wait};
 
@@ -113,8 +114,17 @@ impl Context<'_> {
                     Action::Special(special, to) => self.read_special(*special, *to, registers, mask),
                     Action::Atomic(atomic) => atomic.execute(self, registers, mask)?,
                     Action::Collective(collective, operands) => {
-                        if !try_exchange(*collective, operands, registers, mask, self.warp.live) {
+                        if !try_exchange(self.device.simd, *collective, operands, registers, mask, self.warp.live) {
                             break Event::Wait(mask, PathState::Meeting);
+                        }
+                    }
+                    Action::Barrier(op @ (BarrierOp::Sync | BarrierOp::Arrive), operands) if mask == self.warp.live => {
+                        if self.observer.is_some() && (self.has_run || pc != start) {
+                            break Event::Ordered;
+                        }
+                        let named = NamedBarrier::read(*op, operands, registers, mask)?;
+                        if !self.arrive(named, Tally::default()) {
+                            self.pause(Pause::Barrier);
                         }
                     }
                     Action::Barrier(..) => break Event::Wait(mask, PathState::Meeting),
@@ -212,6 +222,7 @@ impl Context<'_> {
         Ok(None)
     }
 
+    #[inline(always)]
     fn stop_for(&mut self, pause: Pause, mut path: Path) -> Stop {
         let stop = match pause {
             Pause::Retry | Pause::Commit => Stop::Waiting(Wait::Commit),
@@ -219,6 +230,7 @@ impl Context<'_> {
                 self.warp.pending = Some(Pending { pc: self.pc, frame: path.frame, lanes });
                 Stop::Waiting(Wait::Commit)
             }
+            Pause::Barrier => Stop::Waiting(Wait::Barrier),
             Pause::Sleep(nanoseconds) => Stop::Sleeping(nanoseconds),
             // Other lanes may be the ones that it waits for.
             Pause::Blocked if self.warp.paths.iter().any(Path::is_runnable) => {
@@ -264,7 +276,7 @@ impl Context<'_> {
                 Row::splat(block.coordinates[usize::from(axis)] % info.cluster_size()[usize::from(axis)])
             }
             Special::ClusterRank => Row::splat(block.rank),
-            Special::Lane => by_lane(&|lane| lane),
+            Special::Lane => rows::ramp(1),
             Special::LaneMask(compare) => {
                 // A comparison is the set of outcomes for which it holds: less, equal, greater.
                 let [less, equal, greater] =

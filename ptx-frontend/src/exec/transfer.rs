@@ -4,11 +4,11 @@ use std::array::from_fn;
 
 pub use super::atomic::Atomic;
 use super::context::{Context, Pause};
-use super::footprint::{Footprint, Shape, lane_bytes};
-use super::log::{Filter, runs};
+use super::footprint::{Footprint, Shape};
+use super::log::{Filter, LINE_BYTES, runs};
 use super::outbox::{Remote, Request};
 use super::warp::{REPLY_WORDS, read_column, write_column};
-use super::{Trap, access};
+use super::{Trap, access, rows, window};
 use crate::ir::{AddressSpace, MemoryOp, Order, Scope};
 use crate::isa::{Registers, Row, Slot, lanes};
 use crate::machine::{Access, AccessKind, Addresses, LaneMask, OpIndex, Space, WARP_SIZE};
@@ -103,7 +103,9 @@ impl Transfer {
     #[inline(always)]
     pub(super) fn deliver(&self, registers: &mut Registers, words: &[Row], mask: LaneMask) {
         if self.is_plain {
-            self.data.iter().zip(words).for_each(|(&slot, word)| registers.set_row(slot, word, mask));
+            for (index, word) in words.iter().enumerate() {
+                registers.set_row(self.data[index], word, mask);
+            }
         } else {
             unpack(self.memory.ty, &self.data[..self.memory.vector.into()], self.widened, registers, words, mask);
         }
@@ -113,8 +115,9 @@ impl Transfer {
     #[inline(always)]
     fn collect(&self, registers: &Registers, words: &mut [Row]) {
         if self.is_plain {
-            let count = self.memory.lane_bytes().div_ceil(4) as usize;
-            words.iter_mut().zip(&self.data).take(count).for_each(|(word, &slot)| *word = *registers.row(slot));
+            for (index, word) in words.iter_mut().enumerate() {
+                *word = *registers.row(self.data[index]);
+            }
         } else {
             pack(self.memory.ty, &self.data[..self.memory.vector.into()], registers, words);
         }
@@ -141,35 +144,36 @@ impl Transfer {
         registers: &mut Registers,
         mask: LaneMask,
     ) -> Option<()> {
-        let start = footprint.start;
+        let (start, simd) = (footprint.start, context.device.simd);
         let mut patched;
-        let (space, seen_at, memory): (_, _, &[u8]) = match footprint.space {
-            AddressSpace::Shared => (Space::Shared, start, context.block.shared().get(start as usize..)?),
+        let (space, seen_at, source) = match footprint.space {
+            AddressSpace::Shared => (Space::Shared, start, footprint.in_slice(context.block.shared())?),
             AddressSpace::Local => return self.load_local::<BYTES, WORDS>(footprint, context, registers, mask),
             AddressSpace::Param => {
-                (Space::Constant, super::window::PARAM + start, context.launch.info().arguments.get(start as usize..)?)
+                (Space::Constant, window::PARAM + start, footprint.in_slice(&context.launch.info().arguments)?)
             }
             _ => {
                 let (region, log) = (context.device.memory.region(start)?, &context.outbox.log);
                 let space = if footprint.space == AddressSpace::Const { Space::Constant } else { Space::Global };
-                let filter = Filter::of(&region);
+                let (filter, mut source) = (Filter::of(&region), footprint.in_region(&region)?);
                 if log.may_have_updates(filter) && footprint.touches(mask, |at, bytes| log.has_updates(at, bytes)) {
                     return None;
                 }
-                if !log.may_have_stores(filter) || !footprint.touches(mask, |at, bytes| log.has_stores(at, bytes)) {
-                    self.deliver(registers, &footprint.read_region::<BYTES, WORDS>(&region)?, mask);
-                    self.report(context, space, mask, footprint.addresses(region.timing_address(start)));
-                    return Some(());
+                if log.may_have_stores(filter) && footprint.touches(mask, |at, bytes| log.has_stores(at, bytes)) {
+                    patched = [0; MAX_SPAN];
+                    let copy = patched.get_mut(..footprint.span())?;
+                    region.read(start, copy);
+                    log.overlay(start, copy);
+                    source = footprint.in_copy(copy)?;
                 }
-                patched = [0; MAX_SPAN];
-                let bytes =
-                    patched.get_mut(..footprint.span()).filter(|bytes| region.contains(start, bytes.len() as u64))?;
-                region.read(start, bytes);
-                log.overlay(start, bytes);
-                (space, region.timing_address(start), bytes)
+                (space, region.timing_address(start), source)
             }
         };
-        self.deliver(registers, &footprint.read::<BYTES, WORDS>(memory)?, mask);
+        source.read::<BYTES, WORDS>(
+            simd,
+            #[inline(always)]
+            |words| self.deliver(registers, words, mask),
+        );
         self.report(context, space, mask, footprint.addresses(seen_at));
         Some(())
     }
@@ -187,7 +191,7 @@ impl Transfer {
         match footprint.space {
             AddressSpace::Shared => {
                 let memory = context.block.shared().get_mut(start as usize..)?.get_mut(..footprint.span())?;
-                footprint.write::<BYTES, WORDS>(memory, &words, mask);
+                footprint.write(memory, &rows::interleave::<BYTES, WORDS>(&words), mask);
                 self.report(context, Space::Shared, mask, footprint.addresses(start));
             }
             AddressSpace::Local => return self.store_local::<BYTES, WORDS>(footprint, context, &words, mask),
@@ -200,15 +204,23 @@ impl Transfer {
                 {
                     return None;
                 }
-                if footprint.shape() == Shape::Consecutive {
-                    let bytes: [[u8; BYTES]; WARP_SIZE] = from_fn(|lane| lane_bytes(&words, lane));
+                let bytes = rows::interleave::<BYTES, WORDS>(&words);
+                if footprint.shape() == Shape::Consecutive
+                    && mask == LaneMask::MAX
+                    && start.is_multiple_of(LINE_BYTES as u64)
+                    && BYTES >= 4
+                {
+                    for line in 0..WORDS {
+                        let part = &bytes.as_flattened()[line * LINE_BYTES..][..LINE_BYTES];
+                        log.write_in_line(start + (line * LINE_BYTES) as u64, part, filter, host_visible);
+                    }
+                } else if footprint.shape() == Shape::Consecutive {
                     for run in runs(mask.into()) {
                         log.write(start + (run.start * BYTES) as u64, bytes[run].as_flattened(), filter, host_visible);
                     }
                 } else {
                     for lane in lanes(footprint.writers(mask)) {
-                        let bytes = lane_bytes::<BYTES, WORDS>(&words, lane);
-                        log.write_in_line(start + footprint.offset(lane) as u64, &bytes, filter, host_visible);
+                        log.write_in_line(start + footprint.offset(lane) as u64, &bytes[lane], filter, host_visible);
                     }
                 }
                 self.report(context, Space::Global, mask, footprint.addresses(region.timing_address(start)));
@@ -254,12 +266,14 @@ impl Transfer {
         let start = footprint.start as usize;
         let stack = context.stack_to(start + footprint.span())?;
         if footprint.shape() == Shape::Same && BYTES >= 4 {
-            stack[start / 4..][..WORDS].iter_mut().zip(words).for_each(|(row, word)| row.merge(word, mask));
+            for (index, word) in words.iter().enumerate() {
+                stack[start / 4 + index].merge(word, mask);
+            }
         } else {
             for lane in lanes(mask) {
                 let at = start + footprint.offset(lane);
                 if BYTES < 4 {
-                    write_column(stack, lane, at, &lane_bytes::<BYTES, WORDS>(words, lane));
+                    write_column(stack, lane, at, &words[0].0[lane].to_le_bytes()[..BYTES.min(4)]);
                 } else {
                     stack[at / 4..][..WORDS].iter_mut().zip(words).for_each(|(row, word)| row.0[lane] = word.0[lane]);
                 }
@@ -297,7 +311,7 @@ impl Transfer {
 
         let (mut words, mut awaits) = ([Row::default(); REPLY_WORDS], false);
         if self.stores {
-            self.collect(registers, &mut words);
+            self.collect(registers, &mut words[..bytes.div_ceil(4)]);
         }
         for lane in lanes(mask) {
             let (address, value) = (addresses[lane], &mut [0; REPLY_WORDS * 4][..bytes]);
@@ -339,14 +353,16 @@ pub fn unpack(ty: Type, elements: &[Slot], widened: u8, registers: &mut Register
             continue;
         }
         let (word, unused) = (&words[offset / 4], 32 - ty.bits());
-        let top = Row(from_fn(|lane| word.0[lane] << (unused - offset as u32 % 4 * 8)));
-        let shifted = |by: u32| match ty.is_signed() {
-            true => Row(from_fn(|lane| (top.0[lane] as i32 >> by.min(31)) as u32)),
-            false => Row(from_fn(|lane| top.0[lane].unbounded_shr(by))),
-        };
-        registers.set_row(slot, &shifted(unused), mask);
+        let (mut low, mut high) = (Row::default(), Row::default());
+        let (sign_bits, value_bits) = (u32::from(ty.is_signed()).wrapping_neg(), u32::MAX >> unused);
+        for lane in 0..WARP_SIZE {
+            let top = word.0[lane] << (unused - offset as u32 % 4 * 8);
+            high.0[lane] = (top as i32 >> 31) as u32 & sign_bits;
+            low.0[lane] = top >> unused | high.0[lane] & !value_bits;
+        }
+        registers.set_row(slot, &low, mask);
         if widened >> element & 1 != 0 {
-            registers.set_row(slot.word(1), &shifted(32), mask);
+            registers.set_row(slot.word(1), &high, mask);
         }
     }
 }
@@ -356,6 +372,8 @@ pub fn unpack(ty: Type, elements: &[Slot], widened: u8, registers: &mut Register
 fn pack(ty: Type, elements: &[Slot], registers: &Registers, words: &mut [Row]) {
     for (offset, &slot) in (0..).step_by(ty.bytes() as usize).zip(elements) {
         let (word, element) = (&mut words[offset / 4], registers.row(slot));
-        *word = Row(from_fn(|lane| word.0[lane] | (element.0[lane] & ty.mask() as u32) << (offset % 4 * 8)));
+        for lane in 0..WARP_SIZE {
+            word.0[lane] |= (element.0[lane] & ty.mask() as u32) << (offset % 4 * 8);
+        }
     }
 }

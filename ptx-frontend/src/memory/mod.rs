@@ -148,7 +148,7 @@ impl Memory {
     }
 
     /// The allocation that holds `address`, if this device may read it. Takes no lock, but for registered memory.
-    #[inline]
+    #[inline(always)]
     pub fn region(&self, address: u64) -> Option<Region<'_>> {
         self.space.allocated_region(address, Some(self.device))
     }

@@ -30,7 +30,7 @@ impl Attributes {
         (self.kind as u64 + 1) | u64::from(self.readers) << 16 | u64::from(self.writers) << 32
     }
 
-    #[inline]
+    #[inline(always)]
     fn unpack(bits: u64) -> Option<Self> {
         Some(Attributes {
             kind: Self::KINDS[bits as usize & 7]?,
@@ -54,13 +54,13 @@ pub(super) struct Page {
 }
 
 impl Page {
-    #[inline]
+    #[inline(always)]
     pub fn attributes(&self) -> Option<Attributes> {
         Attributes::unpack(self.attributes.load(Acquire))
     }
 
     /// The bounds of the allocation that holds `offset`, a place in this page.
-    #[inline]
+    #[inline(always)]
     pub fn allocation(&self, offset: u64) -> Option<Range<u64>> {
         let whole = self.start.load(Relaxed)..self.end.load(Acquire);
         if whole.contains(&offset) {
@@ -82,7 +82,7 @@ impl PageTable {
         PageTable { leaves: (0..MAX_CAPACITY / LEAF_BYTES).map(|_| OnceLock::new()).collect() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn page(&self, offset: u64) -> Option<&Page> {
         self.leaves.get((offset / LEAF_BYTES) as usize)?.get()?.get((offset / PAGE_BYTES % PAGES_PER_LEAF) as usize)
     }

@@ -35,7 +35,7 @@ pub(super) struct Zone {
 }
 
 impl Zone {
-    #[inline]
+    #[inline(always)]
     fn region(&self, offsets: Range<u64>, attributes: Attributes, device: Option<usize>) -> Option<Region<'_>> {
         let allows = |devices: u16| device.is_none_or(|device| devices >> device & 1 != 0);
         let Range { start, end } = offsets;
@@ -82,7 +82,7 @@ impl Space {
     }
 
     /// The zone in use that spans `address`, and its number.
-    #[inline]
+    #[inline(always)]
     pub fn zone_of(&self, address: u64) -> Option<(usize, &Zone)> {
         let index = if DEVICE_ADDRESSES.contains(&address) {
             ((address - zone_start(0)) / MAX_CAPACITY) as usize
@@ -94,7 +94,7 @@ impl Space {
     }
 
     /// The allocation at `address` as `device` may use it, or with no device as the copy engines may.
-    #[inline]
+    #[inline(always)]
     pub fn allocated_region(&self, address: u64, device: Option<usize>) -> Option<Region<'_>> {
         let Some((_, zone)) = self.zone_of(address) else { return self.registered_region(address) };
         let offset = address - zone.start;

@@ -100,5 +100,6 @@ fn volume(size: Dimensions) -> u64 {
 
 fn coordinates(index: u64, [width, height, _]: Dimensions) -> Dimensions {
     let (width, height) = (u64::from(width.max(1)), u64::from(height.max(1)));
-    [index % width, index / width % height, index / width / height].map(|coordinate| coordinate as u32)
+    let row = index / width;
+    [(index % width) as u32, (row % height) as u32, (row / height) as u32]
 }

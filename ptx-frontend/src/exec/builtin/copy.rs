@@ -35,7 +35,10 @@ pub fn small(to: Pointer, from: Pointer, bytes: u32, hint: CacheHint) -> Builtin
     let (load, store) = (AccessKind::AsyncLoad(AsyncGroup::Copy), AccessKind::AsyncStore(AsyncGroup::Copy));
     Builtin::new("LDGSTS", Unit::Memory, TOUCHES_MEMORY, move |warp| {
         let (op, mask, size) = (warp.first_op(), warp.lanes, bytes as usize);
-        if let Some((target, source, seen_at)) = copy_whole(warp, &ends, size) {
+        if let Some((target, source, seen_at)) = warp.context.device.simd.run(
+            #[inline(always)]
+            || copy_whole(warp, &ends, size),
+        ) {
             let access =
                 |kind, space, addresses| Access { op, kind, space, hint, lanes: mask, lane_bytes: bytes, addresses };
             warp.context.report(&access(load, Space::Global, source.addresses(seen_at)));
@@ -61,9 +64,11 @@ pub fn small(to: Pointer, from: Pointer, bytes: u32, hint: CacheHint) -> Builtin
 
 /// The usual `cp.async`: every lane copies all its bytes, from one allocation that the SM has not stored to. Gives
 /// both footprints, and where timing sees the source.
+#[inline(always)]
 fn copy_whole(warp: &mut WarpView<'_, '_>, ends: &[MemoryOp; 2], bytes: usize) -> Option<(Footprint, Footprint, u64)> {
-    let footprint = |end: usize| Footprint::of(&ends[end], bytes, warp.operands.srcs[end], &warp.registers, warp.lanes);
-    let (target, source, filled) = (footprint(0)?, footprint(1)?, warp.source(2));
+    let target = Footprint::of(&ends[0], bytes, warp.operands.srcs[0], &warp.registers, warp.lanes)?;
+    let source = Footprint::of(&ends[1], bytes, warp.operands.srcs[1], &warp.registers, warp.lanes)?;
+    let filled = warp.source(2);
     let region =
         warp.memory().region(source.start).filter(|region| region.contains(source.start, source.span() as u64))?;
     if lanes(warp.lanes).any(|lane| filled.0[lane] as usize != bytes)

@@ -64,6 +64,13 @@ impl SimdLevel {
         self.0 != Level::Baseline || cfg!(target_arch = "aarch64")
     }
 
+    /// Whether code at this level may use AVX-512.
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    pub(crate) fn has_avx512(self) -> bool {
+        self.0 == Level::Avx512
+    }
+
     /// Runs an `#[inline(always)]` closure, compiled for this level.
     #[inline]
     pub fn run<R>(self, work: impl FnOnce() -> R) -> R {
