@@ -3,7 +3,8 @@
 use super::code::{Action, Call, Pc};
 use super::context::Context;
 use super::launch::CALL_BYTES;
-use super::warp::{Frame, Path, RegisterFile};
+use super::storage::RegisterFile;
+use super::warp::{Frame, Path};
 use super::{FaultKind, MAX_CALL_DEPTH, Trap, window};
 use crate::isa::{Slot, lanes};
 use crate::machine::LaneMask;

@@ -24,6 +24,8 @@ pub struct Executable {
     pub ops: Vec<Op>,
     /// One for each operation.
     pub notes: Vec<Note>,
+    /// For each operation, those of the first 64 rows that a run from there is likely to touch.
+    pub rows_ahead: Vec<u64>,
     /// The kernel first, and all in the order of their operations.
     pub routines: Vec<Routine>,
     pub routine_indices: FxHashMap<FunctionId, u32>,

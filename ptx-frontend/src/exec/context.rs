@@ -8,7 +8,8 @@ use super::core::{Executed, Tokens};
 use super::executor::Device;
 use super::launch::Launch;
 use super::outbox::{Origin, Outbox, Request};
-use super::warp::{RegisterFile, Warp};
+use super::storage::RegisterFile;
+use super::warp::Warp;
 use crate::isa::{Registers, Row};
 use crate::machine::{Access, Clock, LaneMask, Observer, WARP_SIZE};
 

@@ -10,7 +10,8 @@ use super::context::Context;
 use super::executor::Device;
 use super::launch::Launch;
 use super::outbox::{Origin, Outbox, Remote, Request};
-use super::warp::{Storage, Warp};
+use super::storage::Storage;
+use super::warp::Warp;
 use super::{FaultKind, window};
 use crate::isa::Row;
 use crate::machine::{Clock, Observer, Stop, Token, WARP_SIZE, Wait};
@@ -60,8 +61,7 @@ impl Tokens {
 pub(super) struct CoreState {
     pub warps: Vec<(Warp, Storage)>,
     pub blocks: Vec<Block>,
-    /// The last one freed is the next one used, so that it is still in the host's cache.
-    spare_storage: Vec<Storage>,
+    /// Shared memory passes from block to block uncleared, so what a thread finds there depends on this SM alone.
     spare_shared: Vec<Vec<Row>>,
     tokens: Tokens,
     pub woken: u64,
@@ -138,8 +138,10 @@ impl Core {
             return Stop::Exited;
         };
         if !warp.has_storage {
-            (*storage, warp.has_storage) = (state.spare_storage.pop().unwrap_or_default(), true);
-            storage.file.reach(&warp.frames[0]);
+            (*storage, warp.has_storage) = (Storage::take(&warp.frames[0]), true);
+        } else if let (Some(_), Some(path)) = (&observer, warp.paths.last()) {
+            // Timing has run many other warps since this one.
+            storage.file.prefetch(launch.executable.rows_ahead[path.pc as usize]);
         }
         let mut context = Context {
             device: &self.device,
@@ -182,7 +184,7 @@ impl Core {
         }
         match stop {
             Stop::Waiting(Wait::Commit) => state.awaiting_commit |= 1 << slot,
-            Stop::Exited => state.spare_storage.push(std::mem::take(storage)),
+            Stop::Exited => std::mem::take(storage).give_back(),
             _ => {}
         }
         stop

@@ -215,6 +215,9 @@ impl StoreLog {
             if self.data.len() < self.entries.len() {
                 self.data.push(Row::default());
             }
+            let next = self.data.as_ptr().wrapping_add(self.entries.len() + 1).cast::<u8>();
+            rows::prefetch(next);
+            rows::prefetch(next.wrapping_add(LINE_BYTES / 2));
             self.entries.len() - 1
         })
     }

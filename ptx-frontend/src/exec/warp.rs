@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::code::{Pc, Routine};
-use crate::isa::{Registers, Row};
+use crate::isa::Row;
 use crate::machine::LaneMask;
 
 /// How much looping a path may do while others wait, before it is parked for the first time and later.
@@ -208,43 +208,4 @@ pub fn write_column(rows: &mut [Row], lane: usize, offset: usize, from: &[u8]) {
     for (at, &byte) in (offset..).zip(from) {
         bytemuck::bytes_of_mut(&mut rows[at / 4].0[lane])[at % 4] = byte;
     }
-}
-
-/// The registers of all a warp's frames.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct RegisterFile {
-    pub rows: Vec<Row>,
-    pub predicates: Vec<u32>,
-}
-
-impl RegisterFile {
-    /// Makes room for `frame`.
-    #[inline]
-    pub fn reach(&mut self, frame: &Frame) {
-        if self.rows.len() < frame.rows.1 as usize {
-            self.rows.resize(frame.rows.1 as usize, Row::default());
-        }
-        if self.predicates.len() < frame.predicates.1 as usize {
-            self.predicates.resize(frame.predicates.1 as usize, 0);
-        }
-    }
-
-    #[inline]
-    pub fn registers<'a>(&'a mut self, frame: &Frame, pool: &'a [Row]) -> Registers<'a> {
-        let rows = &mut self.rows[frame.rows.0 as usize..frame.rows.1 as usize];
-        Registers {
-            rows,
-            predicates: &mut self.predicates[frame.predicates.0 as usize..frame.predicates.1 as usize],
-            pool,
-        }
-    }
-}
-
-/// A warp's private memory. It passes from warp to warp of one SM without being cleared, so what a thread finds in
-/// it depends on that SM's history alone.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Storage {
-    pub file: RegisterFile,
-    /// Local memory: row `i` has word `i` of each lane.
-    pub stack: Vec<Row>,
 }

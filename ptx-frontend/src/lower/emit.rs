@@ -21,6 +21,8 @@ pub(super) struct Emitter<'u> {
     unit: &'u Unit,
     ops: Vec<Op>,
     notes: Vec<Note>,
+    /// Those of the first 64 rows that each operation touches.
+    touched: Vec<u64>,
     machine: Vec<MachineOp>,
     /// The values that the functions so far have numbered.
     machine_registers: u32,
@@ -37,6 +39,7 @@ impl<'u> Emitter<'u> {
             unit,
             ops: Vec::new(),
             notes: Vec::new(),
+            touched: Vec::new(),
             machine: Vec::new(),
             machine_registers: 0,
             routines: Vec::new(),
@@ -86,6 +89,7 @@ impl<'u> Emitter<'u> {
         let mut uniforms: Vec<_> = self.uniforms.into_iter().collect();
         uniforms.sort_by_key(|(_, slot)| slot.index());
         Executable {
+            rows_ahead: rows_ahead(&self.ops, self.touched),
             ops: self.ops,
             notes: self.notes,
             routines: self.routines,
@@ -128,6 +132,7 @@ impl<'u> Emitter<'u> {
 
     fn push(&mut self, action: Action, guard: Slot, ordered: bool, machine: Vec<MachineOp>, line: u32) {
         self.ops.push(Op { action, guard, ordered, machine: self.machine.len() as OpIndex });
+        self.touched.push(0);
         self.notes.push(Note { line, results: SmallVec::new() });
         self.machine.extend(machine.into_iter().map(|op| MachineOp { line, ..op }));
     }
@@ -156,6 +161,11 @@ impl<'u> Emitter<'u> {
         let guard = guard.map_or(Slot::TRUE, |Guard { predicate, negated }| {
             if negated { self.slots[predicate.index()].negated() } else { self.slots[predicate.index()] }
         });
+        let touched = (srcs.iter().filter_map(|source| source.reg()).chain(registers.iter().copied()))
+            .map(|reg| {
+                ((1u64 << function.register_type(reg).rows()) - 1).unbounded_shl(self.slots[reg.index()].index() as u32)
+            })
+            .fold(0, |all, rows| all | rows);
         let srcs = srcs.iter().map(|&source| self.slot(source)).collect::<Result<Box<[_]>>>()?;
         let dsts: Box<[_]> = registers.iter().map(|reg| self.slots[reg.index()]).collect();
         let access = machine.iter().position(|op| op.unit == machine::Unit::Memory);
@@ -208,6 +218,7 @@ impl<'u> Emitter<'u> {
             Opcode::Exit | Opcode::ExitIf => Action::Exit,
         };
         self.push(action, guard, ordered, machine, line);
+        self.touched[self.ops.len() - 1] = touched;
         let results = registers.iter().map(|&reg| (self.slots[reg.index()], function.register_type(reg).rows() as u8));
         self.notes
             .last_mut()
@@ -215,4 +226,21 @@ impl<'u> Emitter<'u> {
             .for_each(|note| note.results.extend(results.clone().filter(|result| result.0 != Slot::SINK)));
         Ok(())
     }
+}
+
+/// Adds to each operation's rows those of the operations that can follow it in one run.
+fn rows_ahead(ops: &[Op], mut rows: Vec<u64>) -> Vec<u64> {
+    let ends_run = |op: &Op| op.ordered || matches!(op.action, Action::Barrier(..));
+    // The second pass carries the rows of a loop's start around its back edge.
+    for pc in (0..ops.len() - 1).rev().cycle().take(2 * (ops.len() - 1)) {
+        let (falls, target) = match ops[pc].action {
+            Action::Branch(target) => (ops[pc].guard != Slot::TRUE, Some(target as usize)),
+            Action::Exit | Action::Return(_) => (ops[pc].guard != Slot::TRUE, None),
+            _ => (true, None),
+        };
+        for next in target.into_iter().chain(falls.then_some(pc + 1)).filter(|&next| !ends_run(&ops[next])) {
+            rows[pc] |= rows[next];
+        }
+    }
+    rows
 }

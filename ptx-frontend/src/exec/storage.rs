@@ -1,0 +1,90 @@
+//! A warp's registers and local memory.
+
+use std::cell::RefCell;
+
+use serde::{Deserialize, Serialize};
+
+use super::warp::Frame;
+use super::{ones, rows};
+use crate::isa::{Registers, Row};
+
+/// The most storage that a thread keeps for later warps: enough for the largest GPUs.
+const MOST_SPARE: usize = 1 << 14;
+
+thread_local! {
+    /// The last one freed is the next one used, on whichever SM, so that it is still in the host's cache.
+    static SPARE: RefCell<Vec<Storage>> = const { RefCell::new(Vec::new()) };
+}
+
+/// The registers of all a warp's frames.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct RegisterFile {
+    pub rows: Vec<Row>,
+    pub predicates: Vec<u32>,
+}
+
+impl RegisterFile {
+    /// Makes room for `frame`.
+    #[inline]
+    pub fn reach(&mut self, frame: &Frame) {
+        if self.rows.len() < frame.rows.1 as usize {
+            self.rows.resize(frame.rows.1 as usize, Row::default());
+        }
+        if self.predicates.len() < frame.predicates.1 as usize {
+            self.predicates.resize(frame.predicates.1 as usize, 0);
+        }
+    }
+
+    /// Asks the host for these of the kernel's first rows, all at once and not as each is missed.
+    #[inline]
+    pub fn prefetch(&self, wanted: u64) {
+        let first = self.rows.as_ptr().cast::<u8>();
+        rows::prefetch(self.predicates.as_ptr().cast());
+        for row in ones(wanted) {
+            rows::prefetch(first.wrapping_add(row * size_of::<Row>()));
+            rows::prefetch(first.wrapping_add(row * size_of::<Row>() + align_of::<Row>()));
+        }
+    }
+
+    #[inline]
+    pub fn registers<'a>(&'a mut self, frame: &Frame, pool: &'a [Row]) -> Registers<'a> {
+        let rows = &mut self.rows[frame.rows.0 as usize..frame.rows.1 as usize];
+        Registers {
+            rows,
+            predicates: &mut self.predicates[frame.predicates.0 as usize..frame.predicates.1 as usize],
+            pool,
+        }
+    }
+}
+
+/// A warp's private memory. What a thread reads before it writes is zero, whoever had the memory before.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Storage {
+    pub file: RegisterFile,
+    /// Local memory: row `i` has word `i` of each lane.
+    pub stack: Vec<Row>,
+}
+
+impl Storage {
+    /// Storage with room for a kernel's frame.
+    #[inline(always)]
+    pub fn take(kernel: &Frame) -> Self {
+        let mut storage = SPARE.try_with(|spare| spare.borrow_mut().pop()).ok().flatten().unwrap_or_default();
+        storage.file.reach(kernel);
+        storage
+    }
+
+    #[inline]
+    pub fn give_back(mut self) {
+        self.file.rows.clear();
+        self.file.predicates.clear();
+        self.stack.clear();
+        // A thread that is ending has nowhere to keep it.
+        _ = SPARE.try_with(|spare| {
+            let mut spare = spare.borrow_mut();
+            if spare.len() < MOST_SPARE {
+                spare.push(self);
+            }
+        });
+    }
+}
