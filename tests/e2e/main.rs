@@ -2,6 +2,7 @@
 //!
 //! Tests that need a tool run when `build.rs` finds it, and show as ignored when it doesn't.
 
+mod accuracy;
 mod bench;
 mod checkpoints;
 mod entering;

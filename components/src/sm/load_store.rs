@@ -126,12 +126,14 @@ impl Sm {
         let (job, passes) = (self.warps[index].job, u32::from(access.passes));
         if access.space == Space::Constant {
             self.counters.of(job).constant_requests += 1;
-            let replays = u64::from(passes.saturating_sub(1) * self.parameters.constant.replay);
-            self.queues.constant = self.queues.constant.max(now) + replays;
+            let (constant, replays) = (&self.parameters.constant, passes.saturating_sub(1));
+            let start = self.queues.constant.max(now);
+            let ready_at = start + u64::from(constant.latency + replays * constant.replay);
+            self.queues.constant = start + u64::from(replays * constant.interval);
             if replays > 0 {
                 self.hold_all(&[Pipe::Constant], self.queues.constant);
             }
-            return (Path::Constant, self.queues.constant + u64::from(self.parameters.constant.latency));
+            return (Path::Constant, ready_at);
         }
         let counters = self.counters.of(job);
         counters.l1_requests += 1;

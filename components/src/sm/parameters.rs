@@ -150,8 +150,10 @@ parameters! {
         size: u32 [bytes] = 64 << 10,
         /// From a load's issue to its result, if it hits.
         latency: u32 [cycles] = 28,
-        /// What each further address of a warp adds.
+        /// What each further address of a warp adds to its latency.
         replay: u32 [cycles] = 11,
+        /// How long each further address holds the cache.
+        interval: u32 [cycles] = 2,
         /// What a miss takes beyond the memory system's time.
         miss_latency: u32 [cycles] = 120,
     }

@@ -12,7 +12,8 @@ impl Kernel {
     pub fn listing(&self) -> Result<String> {
         let executable = self.executable()?;
         let first_op = |pc: u32| executable.ops[pc as usize].machine as usize;
-        let ends = executable.routines.iter().skip(1).map(|next| first_op(next.entry)).chain([executable.machine.ops.len()]);
+        let ends =
+            executable.routines.iter().skip(1).map(|next| first_op(next.entry)).chain([executable.machine.ops.len()]);
         let mut listing = String::new();
         for (routine, end) in executable.routines.iter().zip(ends) {
             let function = self.module().program().function(routine.function);
@@ -21,7 +22,8 @@ impl Kernel {
             for (index, op) in executable.machine.ops.iter().enumerate().take(end).skip(first_op(routine.entry)) {
                 let ptx = lines.get((op.line as usize).wrapping_sub(1)).unwrap_or(&"");
                 let ptx = ptx.split_whitespace().collect::<Vec<_>>().join(" ");
-                listing += &format!("{index:>6}  {:<52} {:<16} {:>5}: {ptx:.72}\n", text(op), unit_name(op.unit), op.line);
+                listing +=
+                    &format!("{index:>6}  {:<52} {:<16} {:>5}: {ptx:.72}\n", text(op), unit_name(op.unit), op.line);
             }
         }
         Ok(listing)

@@ -40,6 +40,7 @@ const PIPELINE: &[BuiltIn] = &[
     ("vectorize", rewrite::vectorize::run),
     ("fuse", rewrite::fuse::run),
     ("coalesce", rewrite::coalesce::run),
+    ("flatten-loops", rewrite::flatten::run),
     ("unroll", rewrite::unroll::run),
 ];
 

@@ -66,7 +66,7 @@ impl Builder {
         self.graphs += 1;
         self.graph = vec![SmallVec::new(); insts.len()];
         let mut spaces: [Space; 3] = Default::default();
-        let (mut last_exchange, mut last_ordered) = (None, None);
+        let (mut last_exchange, mut last_ordered, mut last_barrier) = (None, None, 0);
         let mut unaliased = Vec::new();
         for (index, inst) in (0..).zip(insts) {
             let effects = inst.opcode.effects();
@@ -84,6 +84,11 @@ impl Builder {
             // Programs do overwrite what they have read as constant, so such a load may rise past a store but not sink.
             if effects.ordered || effects.writes {
                 unaliased.drain(..).for_each(|load| self.order(Some(load), index));
+            }
+            // Arithmetic may rise past a barrier, but what precedes one stays there.
+            if matches!(inst.opcode, Opcode::Barrier(_)) {
+                (std::mem::replace(&mut last_barrier, index)..index)
+                    .for_each(|earlier| self.order(Some(earlier), index));
             }
             if effects.ordered {
                 last_ordered = Some(index);

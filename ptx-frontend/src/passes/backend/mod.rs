@@ -6,6 +6,7 @@ mod predicate;
 mod pressure;
 mod reconverge;
 mod schedule;
+mod spill;
 
 use super::analysis::Divergence;
 use crate::ir::{Function, Inst, Opcode};
@@ -18,6 +19,7 @@ pub fn run(function: &mut Function, divergence: &Divergence, reorders: bool) -> 
     }
     let registers =
         if reorders { schedule::run(function, divergence) } else { pressure::as_written(function, divergence) };
+    spill::run(function, divergence);
     frames::save_registers(function);
     reconverge::run(function, divergence);
     attach_timing_only(function);

@@ -21,8 +21,8 @@ pub fn as_written(function: &Function, divergence: &Divergence) -> u32 {
 
 /// The values that an instruction's operations take from outside it and leave behind, each once.
 pub struct Operands {
-    reads: SmallVec<[u32; 4]>,
-    writes: SmallVec<[u32; 4]>,
+    pub reads: SmallVec<[u32; 4]>,
+    pub writes: SmallVec<[u32; 4]>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -33,7 +33,7 @@ struct Value {
 }
 
 pub struct Pressure {
-    liveness: Liveness,
+    pub liveness: Liveness,
     values: Vec<Value>,
     touched: Vec<u32>,
     /// The words that are live now.
@@ -54,6 +54,11 @@ impl Pressure {
     /// What a thread needs for all that has run.
     pub fn registers(&self) -> u32 {
         self.peak as u32 + RESERVED_REGISTERS
+    }
+
+    /// The registers that a value takes.
+    pub fn words_of(&self, number: u32) -> u32 {
+        self.values[number as usize].words as u32
     }
 
     /// Begins a block, and returns the operands of each of its instructions.

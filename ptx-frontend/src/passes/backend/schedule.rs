@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::dependences::{Builder, Graph, is_boundary};
 use super::pressure::{self, Operands, Pressure, RESERVED_REGISTERS};
-use crate::ir::{AddressSpace, BlockId, Function, Inst, Opcode};
+use crate::ir::{AddressSpace, Block, BlockId, Function, Inst, Opcode};
 use crate::machine::Unit;
 use crate::passes::analysis::Divergence;
 
@@ -18,6 +18,7 @@ const WINDOW: usize = 48;
 pub fn run(function: &mut Function, divergence: &Divergence) -> u32 {
     let estimate = || pressure::as_written(function, divergence).max(FREE_REGISTERS).next_multiple_of(ALLOCATION_UNIT);
     let allowed = function.compiled_registers.unwrap_or_else(estimate);
+    function.blocks.iter_mut().for_each(open_sequences);
     let mut scheduler = Scheduler {
         builder: Builder::new(function.registers.len()),
         pressure: Pressure::new(function, divergence),
@@ -30,6 +31,17 @@ pub fn run(function: &mut Function, divergence: &Divergence) -> u32 {
         block.insts.extend(order.into_iter().filter_map(|index| insts[index].take()));
     }
     scheduler.pressure.registers().min(allowed)
+}
+
+/// Lets each operation of a computation move by itself, so that sequences can interleave.
+fn open_sequences(block: &mut Block) {
+    for mut inst in std::mem::take(&mut block.insts) {
+        if matches!(inst.opcode, Opcode::Compute(_)) && !is_boundary(&inst) {
+            let leading = inst.machine.drain(..inst.machine.len().saturating_sub(1));
+            block.insts.extend(leading.map(|op| Inst::timing_only(vec![op], inst.line)));
+        }
+        block.insts.push(inst);
+    }
 }
 
 struct Scheduler {

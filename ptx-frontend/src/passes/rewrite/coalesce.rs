@@ -5,7 +5,6 @@ use rustc_hash::FxHashMap;
 
 use crate::ir::liveness::Liveness;
 use crate::ir::{Block, BlockId, Function, Inst, Opcode, Operand, Reg};
-use crate::isa::Op;
 use crate::passes::analysis::{Dominators, Loops};
 
 /// Copies among more registers than this that are live at once are left alone, which keeps the cost linear.
@@ -45,26 +44,39 @@ fn whole_copy(function: &Function, inst: &Inst) -> Option<(Reg, Reg)> {
     (function.register_type(to).bits() == function.register_type(from).bits()).then_some((to, from))
 }
 
-/// Moves each step of a counter or pointer down to its first use, past the last reads of the old value.
+/// Moves each computation of a variable's next value down towards its first use, past the reads of the old one.
 fn delay_updates(block: &mut Block) {
-    let mut copied: Vec<Reg> = block.insts.iter().filter_map(|inst| inst.as_copy()?.1.reg()).collect();
-    copied.sort_unstable();
+    let last_old_reads = last_old_reads(block);
+    if last_old_reads.is_empty() {
+        return;
+    }
     let mut held: Vec<Inst> = Vec::new();
-    for inst in std::mem::take(&mut block.insts) {
+    for (position, inst) in std::mem::take(&mut block.insts).into_iter().enumerate() {
         let must_precede = |update: &mut Inst| {
-            inst.opcode.is_terminator()
+            last_old_reads[&update.dsts[0]] < position
+                || inst.opcode.is_terminator()
                 || inst.uses().any(|reg| update.dsts.contains(&reg))
                 || inst.dsts.iter().any(|reg| update.dsts.contains(reg) || update.uses().any(|read| read == *reg))
         };
         block.insts.extend(held.extract_if(.., must_precede));
-        let is_step = matches!(inst.opcode, Opcode::Compute(form)
-            if matches!(form.op, Op::Add | Op::MadWide) && form.ty.is_integer());
-        if is_step && held.len() < MOST_LIVE_RELATIVES && copied.binary_search(&inst.dsts[0]).is_ok() {
-            held.push(inst);
-        } else {
-            block.insts.push(inst);
-        }
+        let is_early = matches!(inst.opcode, Opcode::Compute(_))
+            && last_old_reads.get(&inst.dsts[0]).is_some_and(|&last| last > position);
+        if is_early && held.len() < MOST_LIVE_RELATIVES { held.push(inst) } else { block.insts.push(inst) }
     }
+}
+
+/// For each value that the block copies to a variable, where it last reads the value that the variable had.
+fn last_old_reads(block: &Block) -> FxHashMap<Reg, usize> {
+    let copies =
+        || block.insts.iter().filter_map(|inst| inst.as_copy()).filter_map(|(to, from)| Some((to, from.reg()?)));
+    let copy_of: FxHashMap<Reg, Reg> = copies().rev().map(|(to, from)| (from, to)).collect();
+    let updates: Vec<(Reg, Reg)> =
+        copies().filter_map(|(variable, new)| Some((new, *copy_of.get(&variable)?))).collect();
+    let mut last_reads: FxHashMap<Reg, usize> = updates.iter().map(|&(_, old)| (old, 0)).collect();
+    for (position, inst) in block.insts.iter().enumerate() {
+        inst.uses().for_each(|reg| _ = last_reads.entry(reg).and_modify(|last| *last = position));
+    }
+    updates.into_iter().map(|(new, old)| (new, last_reads[&old])).collect()
 }
 
 /// For each register, those linked to it by copies that hold another value at the same time.

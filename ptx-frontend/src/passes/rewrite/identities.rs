@@ -46,9 +46,21 @@ fn rearranged(form: Form, srcs: &[Operand], walk: &Walk) -> Option<Simpler> {
         (Add | Mul | MulWide | And | Or | Xor, &[a @ Operand::Imm(..), b]) if b.constant().is_none() => {
             Some(Other(form, smallvec![b, a]))
         }
+        (Setp { combine: None, .. }, &[a, Operand::Imm(_, value)]) => tested_selection(form, a, value, walk),
         (Shl | Shr, &[a, Operand::Imm(_, count)]) => with_constant(form, a, count & Type::U32.mask(), walk),
         (_, &[a, Operand::Imm(_, value)]) => with_constant(form, a, value & ty.mask(), walk),
         (Add, &[a, b]) => offset_sum(form, a, b, walk).or_else(|| offset_sum(form, b, a, walk)),
+        _ => None,
+    }
+}
+
+/// A test of a choice between two constants is the predicate that chose, or its inverse.
+fn tested_selection(test: Form, a: Operand, constant: u64, walk: &Walk) -> Option<Simpler> {
+    let choice = walk.values.definition(a, walk.block).filter(|choice| choice.is(Op::Selp, test.ty.bits()))?;
+    let outcome = |side: usize| Some(test.evaluate(&[choice.srcs[side].constant()?, constant])?[0] != 0);
+    match (outcome(0)?, outcome(1)?) {
+        (true, false) => Some(Same(choice.srcs[2])),
+        (false, true) => Some(Other(Form::new(Op::Not, Type::Pred), smallvec![choice.srcs[2]])),
         _ => None,
     }
 }

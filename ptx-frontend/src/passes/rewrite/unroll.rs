@@ -1,6 +1,6 @@
 //! Unrolls small counted loops as ptxas does: four trips at a time while they last, then two, then the loop as it was.
 
-use super::{branches, coalesce, dead_code, propagate, variables, vectorize};
+use super::branches;
 use crate::ir::{AddressSpace, Block, BlockId, Function, Guard, Inst, Opcode, Operand, Reg};
 use crate::isa::{BoolOp, Compare, Form, Op};
 use crate::syntax::Type;
@@ -21,9 +21,7 @@ pub fn run(function: &mut Function) {
     }
     if function.blocks.len() > count {
         branches::reorder(function, &order);
-        for pass in [variables::split, propagate::run, dead_code::remove, vectorize::run, coalesce::run] {
-            pass(function);
-        }
+        super::simplify_again(function);
     }
 }
 

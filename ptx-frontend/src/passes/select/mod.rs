@@ -14,7 +14,7 @@ use self::folding::Folder;
 use self::sequences::{ALL, BARRIER_REDUCE, INTEGER_RECIPROCAL, WARP_REDUCE, step};
 use super::analysis::{Divergence, Spread, Values};
 use crate::ir::graph::reverse_postorder;
-use crate::ir::{BlockId, Collective, Function, Inst, Opcode, Operand, Special};
+use crate::ir::{Block, BlockId, Collective, Function, Inst, Opcode, Operand, Special};
 use crate::isa::{Form, Op};
 use crate::machine::{MachineOp, MachineReg, Unit};
 
@@ -25,6 +25,7 @@ pub fn run(function: &mut Function, divergence: &mut Divergence) {
     let mut selector = Selector { emitter, folder, values: &values, constant_lines: FxHashSet::default() };
     order.iter().for_each(|&block| selector.select_block(block));
     drop_unread(function, &order);
+    function.blocks.iter_mut().for_each(pair_zeroes);
     if function.is_kernel {
         let entry = &mut function.blocks[BlockId::ENTRY.index()].insts;
         let stack_pointer = MachineOp::new("LDC", Unit::Uniform, [], []);
@@ -48,6 +49,18 @@ fn drop_unread(function: &mut Function, order: &[BlockId]) {
                 inst.machine.drain(..).flat_map(|op| op.reads).for_each(|value| reads[value.0 as usize] -= 1);
             }
         }
+    }
+}
+
+/// The hardware zeroes two registers at once.
+fn pair_zeroes(block: &mut Block) {
+    let mut has_spare_half = false;
+    for inst in block.insts.iter_mut().filter(|inst| inst.as_copy().is_some_and(|(_, from)| from.constant() == Some(0)))
+    {
+        inst.machine.retain(|op| {
+            has_spare_half ^= op.unit == Unit::Move;
+            has_spare_half || op.unit != Unit::Move
+        });
     }
 }
 

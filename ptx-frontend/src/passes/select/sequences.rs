@@ -157,8 +157,9 @@ pub const ROOT_F32: Sequence = &[
     step("IADD3", Move, A),
     step("ISETP", Alu, LAST),
     SKIP,
-    step("FMUL", Fp32, THIRD_LAST).times(2),
-    step("FFMA", Fp32, LAST | SECOND_LAST).times(2),
+    step("FMUL", Fp32, THIRD_LAST),
+    step("FMUL", Fp32, LAST),
+    step("FFMA", Fp32, LAST).times(2),
     BSYNC,
 ];
 pub const DIVIDE_F64: Sequence = &[

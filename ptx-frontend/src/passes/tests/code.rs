@@ -58,7 +58,10 @@ fn a_local_address_has_no_upper_half() {
 fn operations_fold_into_those_with_three_inputs() {
     let stored = |body| code(&format!("mov.u32 %r0, %laneid; {body} st.global.u32 [%out], %r2;"));
     assert_eq!(stored("add.s32 %r1, %t, %n; sub.s32 %r2, %r1, %r0;"), "IADD3 STG");
-    assert_eq!(stored("not.b32 %r3, %t; and.b32 %r1, %r3, %n; and.b32 %r4, %t, %r0; xor.b32 %r2, %r1, %r4;"), "LOP3 STG");
+    assert_eq!(
+        stored("not.b32 %r3, %t; and.b32 %r1, %r3, %n; and.b32 %r4, %t, %r0; xor.b32 %r2, %r1, %r4;"),
+        "LOP3 STG"
+    );
     assert_eq!(stored("neg.f32 %r3, %t; mul.f32 %r1, %r3, %n; add.f32 %r2, %r1, %r0;"), "FFMA STG");
     assert_eq!(stored("mul.rn.f32 %r1, %t, %n; add.rn.f32 %r2, %r1, %r0;"), "FMUL FADD STG");
     let chained = "setp.lt.s32 %p0, %t, %n; setp.gt.s32 %p1, %r0, 3; and.pred %p2, %p0, %p1; selp.b32 %r2, %t, 0, %p2;";
@@ -111,8 +114,30 @@ fn a_counted_loop_is_unrolled_if_its_loads_can_overlap() {
 }
 
 #[test]
+fn a_loop_of_a_few_known_trips_is_flattened() {
+    let squares = |trips| {
+        code(&format!(
+            "mov.u32 %r0, 0; TOP: mul.lo.s32 %t, %t, %t; setp.eq.s32 %p0, %r0, {trips}; @%p0 bra LAST;
+             bar.sync 0; add.s32 %r0, %r0, 1; bra TOP; LAST: st.global.u32 [%out], %t;"
+        ))
+    };
+    assert_eq!(["IMAD", "BAR", "BRA"].map(|mnemonic| count(&squares(2), mnemonic)), [3, 2, 0]);
+    assert_eq!(count(&squares(1000), "IMAD"), 1);
+}
+
+#[test]
+fn values_spill_if_the_real_compiler_spilled() {
+    let body =
+        repeated(24, "ld.volatile.global.f32 %f#, [%out];") + &repeated(24, "st.volatile.global.f32 [%out], %f#;");
+    let spills = |local_bytes| ["STL", "LDL"].map(|name| count(&code_with("", &body, Some((24, local_bytes))), name));
+    // The kernel's own variable takes 64 bytes.
+    assert_eq!([spills(64), spills(64 + 16)], [[0, 0], [4, 4]]);
+}
+
+#[test]
 fn a_loop_keeps_neither_invariants_nor_copies() {
-    let code = summing_loop(".pragma \"nounroll\";", "mul.hi.u32 %r3, %t, %n; rem.u32 %r4, %r1, %n; max.u32 %r1, %r4, %r3;");
+    let code =
+        summing_loop(".pragma \"nounroll\";", "mul.hi.u32 %r3, %t, %n; rem.u32 %r4, %r1, %n; max.u32 %r1, %r4, %r3;");
     let (before, within) = code.split_once("LDG").unwrap();
     assert_eq!([count(before, "MUFU.RCP"), count(within, "IMAD.HI"), count(within, "MOV")], [1, 1, 0], "{code}");
 }
@@ -135,6 +160,13 @@ fn loads_rise_as_far_as_registers_and_stores_allow() {
 }
 
 #[test]
+fn the_sequences_of_independent_instructions_interleave() {
+    let body =
+        "mov.u32 %r0, %laneid; ex2.approx.f32 %f0, %t; ex2.approx.f32 %f1, %r0; st.global.v2.f32 [%out], {%f0, %f1};";
+    assert_eq!(code(body), "FSETP FSETP FMUL FMUL MUFU MUFU FMUL FMUL STG");
+}
+
+#[test]
 fn atomics_take_the_forms_that_ptxas_gives_them() {
     let address = "mov.u32 %r8, tile; mad.lo.s32 %r9, %t, 4, %r8;";
     assert_eq!(count(&code(&format!("{address} atom.shared.add.u32 %r0, [%r9], 1;")), "ATOMS.POPC.INC"), 1);
@@ -146,16 +178,21 @@ fn atomics_take_the_forms_that_ptxas_gives_them() {
 #[test]
 fn a_recursive_function_saves_what_it_keeps_across_calls() {
     let function = |call: &str| {
-        format!(".func (.reg .b32 %y) f(.reg .b32 %x) {{ .reg .b32 %z; mov.u32 %z, 1; {call} add.s32 %y, %x, %z; ret; }}")
+        format!(
+            ".func (.reg .b32 %y) f(.reg .b32 %x) {{ .reg .b32 %z; mov.u32 %z, 1; {call} add.s32 %y, %x, %z; ret; }}"
+        )
     };
-    let saved = |call| count(&code_with(&function(call), "call (%r0), f, (%t); st.global.u32 [%out], %r0;", None), "STL");
+    let saved =
+        |call| count(&code_with(&function(call), "call (%r0), f, (%t); st.global.u32 [%out], %r0;", None), "STL");
     assert_eq!([saved(""), saved("call (%z), f, (%x);")], [0, 7]);
 }
 
 /// Rewrites one constant that no other test uses.
 fn replace_magic_number(function: &mut Function) {
     for inst in function.blocks.iter_mut().flat_map(|block| &mut block.insts) {
-        if matches!(inst.opcode, Opcode::Compute(_)) && inst.srcs.get(1).and_then(|it| it.constant()) == Some(0xfeed_f00d) {
+        if matches!(inst.opcode, Opcode::Compute(_))
+            && inst.srcs.get(1).and_then(|it| it.constant()) == Some(0xfeed_f00d)
+        {
             inst.srcs[1] = Operand::word(0);
         }
     }
@@ -172,5 +209,8 @@ fn a_registered_pass_runs_in_its_place() {
 fn the_listing_shows_each_operation_beside_its_ptx() {
     let listing = kernel("", "\nst.global.u32 [%out], %t;", &memory(), true).listing().unwrap();
     let line = listing.lines().find(|line| line.contains("STG")).unwrap();
-    assert!(listing.starts_with("k:\n") && line.contains("Memory") && line.ends_with(": st.global.u32 [%out], %t;"), "{listing}");
+    assert!(
+        listing.starts_with("k:\n") && line.contains("Memory") && line.ends_with(": st.global.u32 [%out], %t;"),
+        "{listing}"
+    );
 }

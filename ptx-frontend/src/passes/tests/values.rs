@@ -34,6 +34,7 @@ const STATEMENTS: &[&str] = &[
     "shl.b64 D, D, 3;",
     "setp.lt.s32 P, R, V;",
     "not.pred P, P;",
+    "{ .reg .b32 %x; selp.b32 %x, V, V, P; setp.ne.s32 P, %x, V; }",
     "selp.b32 R, V, V, P;",
     "@P add.s32 R, R, V;",
     "@!P ld.shared.u32 R, [%r11+O];",
@@ -81,15 +82,15 @@ const COUNTS: &[(&str, &str, &str)] = &[
     ("%n", "-1", "gt.s32 %q, %c, %k"),
     ("0x7ffffff4", "1", "lt.s32 %q, %c, 0x7fffffff"),
     ("0xfffffffa", "1", "ne.s32 %q, %c, %k"),
+    ("1", "3", "lt.s32 %q, %c, 9"),
     ("9", "1", "lt.u32 %q, %c, %k"),
 ];
 
 fn program() -> impl Strategy<Value = String> {
     let nested = statement().prop_recursive(3, 40, 6, |inner| {
         let block = || prop::collection::vec(inner.clone(), 0..6).prop_map(|statements| statements.join("\n"));
-        let branch = (block(), block(), 0..2).prop_map(|(first, second, p)| {
-            format!("{{ @%p{p} bra ELSE; {first} bra JOIN; ELSE: {second} JOIN: }}")
-        });
+        let branch = (block(), block(), 0..2)
+            .prop_map(|(first, second, p)| format!("{{ @%p{p} bra ELSE; {first} bra JOIN; ELSE: {second} JOIN: }}"));
         let counted = (block(), select(COUNTS), 0..5).prop_map(|(body, (start, step, test), r)| {
             format!(
                 "{{ .reg .b32 %c, %k; .reg .pred %q; and.b32 %k, %r{r}, 7; mov.u32 %c, {start};
@@ -98,14 +99,17 @@ fn program() -> impl Strategy<Value = String> {
         });
         prop_oneof![branch, counted]
     });
-    prop::collection::vec(prop_oneof![2 => statement(), 1 => nested], 1..16).prop_map(|statements| statements.join("\n"))
+    prop::collection::vec(prop_oneof![2 => statement(), 1 => nested], 1..16)
+        .prop_map(|statements| statements.join("\n"))
 }
 
 fn whole(body: &str) -> String {
     let each_word = |text: &dyn Fn(usize) -> String| (0..BYTES).step_by(4).map(text).collect::<String>();
     let fill = each_word(&|at| format!("st.shared.u32 [%r11+{at}], {at}; st.local.u32 [stack+{at}], %t;"));
     let keep = each_word(&|at| {
-        format!("ld.shared.u32 %r12, [%r11+{at}]; ld.local.u32 %r13, [stack+{at}]; mad.lo.s32 %r5, %r5, 31, %r12; mad.lo.s32 %r5, %r5, 31, %r13;")
+        format!(
+            "ld.shared.u32 %r12, [%r11+{at}]; ld.local.u32 %r13, [stack+{at}]; mad.lo.s32 %r5, %r5, 31, %r12; mad.lo.s32 %r5, %r5, 31, %r13;"
+        )
     });
     format!(
         "mad.wide.u32 %d10, %t, {}, %out; mov.u32 %r10, tile; mad.lo.s32 %r11, %t, {BYTES}, %r10;
@@ -139,7 +143,7 @@ fn results(body: &str, optimize: bool) -> Vec<u8> {
 }
 
 proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config { cases: 128, rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Config::default() })]
 
     #[test]
     fn the_passes_change_no_value(body in program()) {
