@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 /// Each tool's `cfg`, the variable that may name it, and its name on the `PATH`.
-const TOOLS: [(&str, &str, Option<&str>); 3] =
-    [("nvcc", "NVCC", Some("nvcc")), ("nvcc12", "NVCC12", None), ("slurm", "HEDDLE_TEST_SBATCH", None)];
+const TOOLS: [(&str, &str, Option<&str>); 4] =
+    [("nvcc", "NVCC", Some("nvcc")), ("nvcc12", "NVCC12", None), ("python", "HEDDLE_TEST_PYTHON", None), ("slurm", "HEDDLE_TEST_SBATCH", None)];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-env-changed=PATH");

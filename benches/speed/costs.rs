@@ -1,9 +1,11 @@
 //! What starting, large grids and long runs cost.
 
+use std::process::Command;
+
 use anyhow::{Context, Result};
 use heddle_tests::Program;
 
-use crate::measure::heddle;
+use crate::measure::{cost_of, heddle};
 
 const CHECKPOINT_INTERVAL_SECONDS: f64 = 60.0;
 
@@ -27,6 +29,18 @@ pub fn grid() -> Result<()> {
     for blocks in ["2000", "20000", "200000"] {
         let cost = heddle(3, "--threads 1", &churn(), &[blocks, "4", "1", "0"])?.cost;
         println!("{blocks:>7}{:9.3} s{:6.0} MiB", cost.wall_seconds, cost.peak_mib);
+    }
+    Ok(())
+}
+
+/// The statistics file is left out, since it would hold a million records.
+pub fn calls() -> Result<()> {
+    println!("\na million calls, functional");
+    let (program, folder) = (Program::new("host", "repeat").build(), tempfile::tempdir()?);
+    for call in ["launch", "allocate", "pool", "copy"] {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_heddle-under-test"));
+        command.args(["run", "--functional", "--"]).arg(&program).args([call, "1000000"]);
+        print!("{call:<10}{}", cost_of(&mut command, folder.path())?.stdout);
     }
     Ok(())
 }

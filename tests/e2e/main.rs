@@ -5,7 +5,9 @@
 mod accuracy;
 mod bench;
 mod checkpoints;
+mod clients;
 mod entering;
+mod host_api;
 mod inspecting;
 mod launch_files;
 mod plugins;
