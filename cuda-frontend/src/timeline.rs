@@ -105,6 +105,14 @@ impl<T> Timeline<T> {
         self.entries.get(&id).map(|entry| &entry.task)
     }
 
+    /// Has a task that has started start again once an unfinished one has finished, and lends it to be changed.
+    pub(crate) fn restart_after(&mut self, id: TaskId, predecessor: &Ticket) -> Option<&mut T> {
+        self.entries.get_mut(&predecessor.task)?.successors.push(id);
+        let entry = self.entries.get_mut(&id)?;
+        entry.unfinished_predecessors += 1;
+        Some(&mut entry.task)
+    }
+
     pub(crate) fn schedule(&mut self, id: TaskId, time: Time, turn: Turn) {
         self.due.push(Reverse((time.max(self.now), id, turn)));
     }

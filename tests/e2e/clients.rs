@@ -32,3 +32,11 @@ fn cudarc_runs_a_kernel() {
     let outcome = session.heddle_on("run", target.join("debug/cudarc-client"), &[]).succeeds();
     assert_eq!(outcome.stdout, "NVIDIA H100 80GB HBM3 [1, 4, 9, 16]\n");
 }
+
+#[test]
+#[cfg_attr(not(python), ignore = "needs HEDDLE_TEST_PYTHON")]
+fn a_matrix_product_from_triton_is_right() {
+    let ptx = concat!(env!("CARGO_MANIFEST_DIR"), "/../components/tests/components/kernels/ptx/triton_matmul.ptx");
+    let outcome = Session::new().heddle_on("run", python(), &[client("triton_matmul.py").to_str().unwrap(), ptx]);
+    assert_eq!(outcome.succeeds().stdout, "right\n");
+}

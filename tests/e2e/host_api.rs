@@ -119,3 +119,10 @@ fn every_symbol_of_the_toolkits_resolves() {
         }
     }
 }
+
+#[test]
+#[cfg_attr(not(nvcc), ignore = "needs nvcc")]
+fn kernels_decide_which_bodies_of_a_graph_run() {
+    let outcome = Session::new().heddle_on("run", program("branches"), &[]).succeeds();
+    assert_eq!(outcome.stdout, "log: 12190\nlog: 121902190\n");
+}

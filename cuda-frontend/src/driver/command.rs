@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use super::{ContextId, EventId, HostFunction, Recorded, State};
 use crate::error::{Code, Result};
-use crate::graph::{Finalizer, GraphAllocation, GraphId};
+use crate::graph::{Branch, Finalizer, GraphAllocation, GraphId, Plan};
 use crate::hardware::Launch;
 use crate::memory::{CopyRequest, FillRequest, Transfer};
 use crate::module::KernelCall;
+use crate::time::Time;
 use crate::timeline::Ticket;
 
 /// One piece of work as the program described it. A graph keeps it, and submits it at each launch.
@@ -19,8 +20,9 @@ pub(crate) enum Command {
     Host(HostFunction),
     /// Only in a graph, whose executable submits the child's own commands.
     Child(GraphId),
-    Empty,
-    AwaitEvent(EventId),
+    /// Only in a graph, too.
+Branch(Branch<GraphId>),
+Empty, AwaitEvent(EventId),
     RecordEvent(EventId),
     Allocate(GraphAllocation),
     Free(u64),
@@ -44,7 +46,8 @@ pub(crate) enum Comparison {
     Equal,
     And,
     Nor,
-}
+/// Any value will do: it is only read.
+Any, }
 
 impl ValueWait {
     pub(crate) fn is_over(&self, value: u64) -> bool {
@@ -53,13 +56,13 @@ impl ValueWait {
         match self.comparison {
             Comparison::AtLeast => value.wrapping_sub(operand).cast_signed() >= 0,
             Comparison::Equal => value == operand,
-            Comparison::And => value & operand != 0,
+            Comparison::Any => true, Comparison::And => value & operand != 0,
             Comparison::Nor => !(value | operand) >> unused_bits != 0,
         }
     }
 }
 
-/// Where a task was submitted.
+/// Where and when a task was submitted.
 #[derive(Clone, Copy)]
 pub(crate) struct Origin {
     pub context: ContextId,
@@ -67,6 +70,8 @@ pub(crate) struct Origin {
     /// The stream's number in the records.
     pub stream: u64,
     pub priority: i32,
+/// The earliest that it can start.
+pub submitted: Time,
 }
 
 /// A command with everything that it refers to looked up and frozen.
@@ -76,7 +81,7 @@ pub(crate) enum Work {
     /// A marker that keeps the user objects of a graph alive until it is reached.
     Hold(#[expect(dead_code, reason = "held to be dropped")] Vec<Arc<Finalizer>>),
     Kernel(Launch),
-    Transfer(Transfer),
+    Transfer(Transfer), Branch(Branch<Plan>),
     Host(HostFunction),
     AwaitValue(ValueWait),
 }
@@ -97,7 +102,7 @@ impl State {
         if let Some(tally) = self.activity.tally(&work) {
             *tally += 1;
         }
-        self.timeline.add(Task { origin, work }, self.host_time, predecessors)
+        self.timeline.add(Task { origin, work }, origin.submitted, predecessors)
     }
 
     /// Puts a command on the timeline, behind its `predecessors`.
@@ -136,7 +141,7 @@ impl State {
             }
             Command::Allocate(allocation) => self.revive_graph_allocation(allocation).map(|()| Work::Marker)?,
             Command::Free(address) => self.retire_graph_allocation(*address).map(|()| Work::Marker)?,
-            Command::Child(_) | Command::Empty => Work::Marker,
+            Command::Child(_) | Command::Branch(_) | Command::Empty => Work::Marker,
         };
         Ok(self.add_task(origin, work, predecessors))
     }

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use super::command::{Task, Work};
+use super::command::{Origin, Task, Work};
 use super::{ContextId, State};
 use crate::error::{Error, Result};
+use crate::graph::{Branch, Control, Plan};
 use crate::hardware::Report;
 use crate::records::{self, Direction, Record};
 use crate::time::Time;
@@ -13,6 +14,8 @@ use crate::timeline::{TaskId, Turn};
 
 /// The longest that kernels run before other host threads get the lock and progress is reported.
 const SLICE: Time = Time::microseconds(10);
+/// What it takes to decide a conditional node. A loop must take time, or a poll would never return from it.
+const BRANCH_TIME: Time = Time::microseconds(1);
 /// How often a value that only the host can still change is looked at.
 const VALUE_WAIT_INTERVAL: Duration = Duration::from_millis(1);
 
@@ -134,10 +137,24 @@ impl State {
                 self.timeline.schedule(id, *free_at, Turn::Finish);
                 self.activity.started.insert(id, start);
             }
-            Work::AwaitValue(_) => self.activity.value_waits.push(id),
+            Work::Branch(branch) if status.is_ok() => { if let Err(error) = self.take_branch(id, Origin { submitted: now, ..*origin }, &branch.clone()) { self.fail(context, error); self.retire(id); } }
+Work::AwaitValue(_) => self.activity.value_waits.push(id),
             // A marker, or work of a context that has failed.
             _ => drop(self.retire(id)),
         }
+    }
+
+    /// Runs the body that a conditional node's value chooses, and comes back to the node after it.
+    fn take_branch(&mut self, id: TaskId, origin: Origin, branch: &Branch<Plan>) -> Result {
+        let Some(body) = branch.choose(self.hardware.peek(id, &branch.question())?) else {
+            self.retire(id);
+            return Ok(());
+        };
+        let end = self.add_plan(Origin { submitted: origin.submitted + BRANCH_TIME, ..origin }, body, &[])?;
+        if let Some(task) = self.timeline.restart_after(id, &end).filter(|_| branch.control != Control::While) {
+            task.work = Work::Marker;
+        }
+        Ok(())
     }
 
     /// Ends a task whose length was known. A copy moves its bytes now.

@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::sync::Arc;
 
-use super::{Finalizer, GraphId, Graphs, NodeId};
+use super::conditional::Condition;
+use super::{Branch, Finalizer, GraphId, Graphs, NodeId};
 use crate::driver::{Command, Host, Origin, State, StreamId, Work};
 use crate::error::{Code, Result, require};
 use crate::handle::{Handle, Kind, Resource};
@@ -28,19 +29,22 @@ impl Resource for Executable {
     const INVALID: Code = Code::InvalidValue;
 }
 
-#[derive(Clone, Default)]
-struct Plan {
+/// A graph's commands, ready to be submitted.
+#[derive(Clone)]
+pub(crate) struct Plan {
     /// Each comes after those that it depends on.
     steps: Vec<PlanStep>,
     resources: Vec<Arc<Finalizer>>,
+/// Those of the graph and of all graphs inside it.
+conditions: Vec<Condition>,
 }
 
 #[derive(Clone)]
 struct PlanStep {
     node: NodeId,
     command: Command,
-    /// What stands for a [`Command::Child`].
-    child: Option<Plan>,
+    /// What stands for the graphs inside the command.
+inner: Arc<[Plan]>,
     /// Indices of earlier steps.
     dependencies: Vec<usize>,
     has_dependents: bool,
@@ -54,35 +58,29 @@ pub(crate) enum Mismatch {
     NodeType = 3,
 }
 
+impl PlanStep { fn adopt(&mut self, command: Command, inner: &[Plan]) { self.command = command; for (old, new) in Arc::make_mut(&mut self.inner).iter_mut().zip(inner) { old.adopt(new); } } }
+
 impl Plan {
     /// The first difference between the shapes of two plans, and the node of `other` at which it is.
     fn mismatch(&self, other: &Self) -> Option<(Mismatch, NodeId)> {
         if self.steps.len() != other.steps.len() {
             return Some((Mismatch::Topology, NodeId::NULL));
         }
-        self.steps.iter().zip(&other.steps).find_map(|(old, new)| match (&old.child, &new.child) {
-            _ if old.dependencies != new.dependencies => Some((Mismatch::Topology, new.node)),
-            _ if old.command.node_type() != new.command.node_type() => Some((Mismatch::NodeType, new.node)),
-            (Some(old), Some(new)) => old.mismatch(new),
-            _ => None,
-        })
+        self.steps.iter().zip(&other.steps).find_map(|(old, new)| { if old.dependencies != new.dependencies { Some((Mismatch::Topology, new.node)) } else if old.command.node_type() != new.command.node_type() { Some((Mismatch::NodeType, new.node)) } else { Self::inner_mismatch(&old.inner, &new.inner) } })
     }
 
-    /// Takes the commands of a plan of the same shape. Steps still answer to the nodes that they were made from.
-    fn adopt(&mut self, other: Self) {
-        self.resources = other.resources;
-        for (step, new) in self.steps.iter_mut().zip(other.steps) {
-            step.command = new.command;
-            if let Some((child, new)) = step.child.as_mut().zip(new.child) {
-                child.adopt(new);
-            }
-        }
-    }
+    fn inner_mismatch(old: &[Self], new: &[Self]) -> Option<(Mismatch, NodeId)> {
+let difference = old.iter().zip(new).find_map(|(old, new)| old.mismatch(new));
+difference.or((old.len() != new.len()).then_some((Mismatch::Topology, NodeId::NULL)))
+}
+
+/// Takes the commands of a plan of the same shape. Steps still answer to the nodes that they were made from.
+    fn adopt(&mut self, other: &Self) { self.resources.clone_from(&other.resources); self.conditions.clone_from(&other.conditions); for (step, new) in self.steps.iter_mut().zip(&other.steps) { step.adopt(new.command.clone(), &new.inner); } }
 
     fn step_mut(&mut self, node: NodeId) -> Option<&mut PlanStep> {
         self.steps
             .iter_mut()
-            .find_map(|step| if step.node == node { Some(step) } else { step.child.as_mut()?.step_mut(node) })
+            .find_map(|step| if step.node == node { Some(step) } else { Arc::make_mut(&mut step.inner).iter_mut().find_map(|plan| plan.step_mut(node)) })
     }
 }
 
@@ -104,7 +102,7 @@ impl Graphs {
             steps.push(PlanStep {
                 node: id,
                 command: node.command.clone(),
-                child: self.plan_of_child(&node.command)?,
+                inner: self.plans_inside(&node.command)?,
                 dependencies: node.dependencies.iter().map(|dependency| indices[dependency]).collect(),
                 has_dependents: dependents.contains_key(&id),
                 is_enabled: true,
@@ -117,15 +115,16 @@ impl Graphs {
         }
         // The nodes of a cycle never become ready.
         require(steps.len() == source.nodes.len())?;
-        Ok(Plan { steps, resources: source.resources.clone() })
+        let inner = steps.iter().flat_map(|step: &PlanStep| step.inner.iter()).flat_map(|plan| &plan.conditions);
+let conditions = source.conditions.iter().chain(inner).cloned().collect();
+Ok(Plan { steps, resources: source.resources.clone(), conditions })
     }
 
-    fn plan_of_child(&self, command: &Command) -> Result<Option<Plan>> {
-        if let Command::Child(child) = command { self.plan(*child).map(Some) } else { Ok(None) }
+    fn plans_inside(&self, command: &Command) -> Result<Arc<[Plan]>> { command.graphs().iter().map(|&graph| self.plan(graph)).collect()
     }
 
     pub(crate) fn instantiate(&mut self, graph: GraphId, flags: u64) -> Result<ExecutableId> {
-        if self.require_no_memory_nodes(graph).is_err() {
+        if self.require_no_addresses(graph).is_err() {
             Code::NotSupported.unless(self.executables.select(|other| other.source == graph).is_empty())?;
         }
         let plan = Arc::new(self.plan(graph)?);
@@ -138,21 +137,15 @@ impl Graphs {
         let plan = &mut self.executables.get_mut(executable)?.plan;
         let mismatch = plan.mismatch(&new);
         if mismatch.is_none() {
-            Arc::make_mut(plan).adopt(new);
-        }
-        Ok(mismatch)
+            Arc::make_mut(plan).adopt(&new); } Ok(mismatch)
     }
 
     /// Changes what one node does in later launches. A child graph stays the program's.
     pub(crate) fn update_node(&mut self, executable: ExecutableId, node: NodeId, command: Command) -> Result {
-        let new_child = self.plan_of_child(&command)?;
+        let inner = self.plans_inside(&command)?;
         let step = self.step_mut(executable, node)?;
         require(step.command.node_type() == command.node_type())?;
-        if let Some((child, new)) = step.child.as_mut().zip(new_child) {
-            require(child.mismatch(&new).is_none())?;
-            child.adopt(new);
-        }
-        step.command = command;
+        require(Plan::inner_mismatch(&step.inner, &inner).is_none())?; step.adopt(command, &inner);
         Ok(())
     }
 
@@ -171,15 +164,12 @@ impl Graphs {
 
 impl State {
     /// Puts a plan on the timeline behind `predecessors`, and gives the task that ends it.
-    fn add_plan(&mut self, origin: Origin, plan: &Plan, predecessors: &[Ticket]) -> Result<Ticket> {
+    pub(crate) fn add_plan(&mut self, origin: Origin, plan: &Plan, predecessors: &[Ticket]) -> Result<Ticket> {
         let mut tickets: Vec<Ticket> = Vec::with_capacity(plan.steps.len());
         for step in &plan.steps {
             let dependencies: Vec<_> = step.dependencies.iter().map(|&index| tickets[index].clone()).collect();
             let after = if dependencies.is_empty() { predecessors } else { &dependencies };
-            tickets.push(match &step.child {
-                Some(child) => self.add_plan(origin, child, after)?,
-                None if step.is_enabled => self.add_command(origin, &step.command, after)?,
-                None => self.add_task(origin, Work::Marker, after),
+            tickets.push(match &step.command { Command::Child(_) => self.add_plan(origin, &step.inner[0], after)?, &Command::Branch(Branch { handle, control, .. }) => { let branch = Branch { handle, control, bodies: Arc::clone(&step.inner) }; self.add_task(origin, Work::Branch(branch), after) } command if step.is_enabled => self.add_command(origin, command, after)?, _ => self.add_task(origin, Work::Marker, after),
             });
         }
         let leaves = plan.steps.iter().zip(tickets).filter(|(step, _)| !step.has_dependents).map(|(_, ticket)| ticket);
@@ -211,7 +201,7 @@ impl Host<'_> {
         }
         self.settle_allocations(&plan, may_free)?;
         self.enqueue(stream, |state, origin, predecessors| {
-            let predecessors: Vec<_> = predecessors.iter().cloned().chain(last_launch).collect();
+            let mut predecessors: Vec<_> = predecessors.iter().cloned().chain(last_launch).collect(); for reset in plan.conditions.iter().filter_map(Condition::reset) { predecessors = vec![state.add_command(origin, &Command::Fill(reset), &predecessors)?]; }
             let end = state.add_plan(origin, &plan, &predecessors)?;
             state.graphs.executables.get_mut(id)?.last_launch = Some(end.clone());
             Ok(end)

@@ -1,6 +1,7 @@
 //! CUDA graphs: commands and the edges between them, built node by node or captured from streams.
 
 mod capture;
+mod conditional;
 mod executable;
 mod memory;
 
@@ -8,7 +9,8 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
 pub(crate) use capture::{CaptureMode, Frontier};
-pub(crate) use executable::{Executable, ExecutableId};
+pub(crate) use conditional::{Branch, Control};
+pub(crate) use executable::{Executable, ExecutableId, Plan};
 pub(crate) use memory::GraphAllocation;
 
 use crate::driver::{Command, HostFunction, State};
@@ -36,6 +38,7 @@ pub(crate) struct Graph {
     pub nodes: Vec<NodeId>,
     /// One for each reference that it holds to a user object.
     pub resources: Vec<Arc<Finalizer>>,
+conditions: Vec<conditional::Condition>,
 }
 
 pub(crate) struct Node {
@@ -133,25 +136,22 @@ impl Graphs {
     pub(crate) fn set_command(&mut self, node: NodeId, command: Command) -> Result {
         let node = self.nodes.get_mut(node)?;
         require(node.command.node_type() == command.node_type())?;
-        if let Command::Child(replaced) = std::mem::replace(&mut node.command, command) {
-            self.destroy(replaced)?;
-        }
-        Ok(())
+        std::mem::replace(&mut node.command, command).graphs().iter().try_for_each(|&replaced| self.destroy(replaced))
     }
 
-    /// Refuses to copy or cut a graph that allocates or frees: its addresses are its own, and fixed.
-    fn require_no_memory_nodes(&self, graph: GraphId) -> Result {
-        let is_memory = |&node: &NodeId| {
-            self.nodes.get(node).is_ok_and(|node| matches!(node.command, Command::Allocate(_) | Command::Free(_)))
+    /// Refuses to copy or cut a graph that allocates, frees or branches: its addresses are its own, and fixed.
+    fn require_no_addresses(&self, graph: GraphId) -> Result {
+        let has_address = |&node: &NodeId| {
+            self.nodes.get(node).is_ok_and(|node| matches!(node.command, Command::Allocate(_) | Command::Free(_) | Command::Branch(_)))
         };
-        Code::NotSupported.unless(!self.graphs.get(graph)?.nodes.iter().any(is_memory))
+        Code::NotSupported.unless(!self.graphs.get(graph)?.nodes.iter().any(has_address))
     }
 
     pub(crate) fn duplicate(&mut self, original: GraphId) -> Result<GraphId> {
-        self.require_no_memory_nodes(original)?;
-        let Graph { nodes, resources } = self.graphs.get(original)?;
+        self.require_no_addresses(original)?;
+        let Graph { nodes, resources, .. } = self.graphs.get(original)?;
         let (nodes, resources) = (nodes.clone(), resources.clone());
-        let clone = self.graphs.insert(Graph { nodes: Vec::new(), resources });
+        let clone = self.graphs.insert(Graph { resources, ..Graph::default() });
         let mut twins = BTreeMap::new();
         for node in nodes {
             let command = match self.nodes.get(node)?.command.clone() {
@@ -175,7 +175,7 @@ impl Graphs {
 
     pub(crate) fn destroy_node(&mut self, node: NodeId) -> Result {
         let graph = self.nodes.get(node)?.graph;
-        self.require_no_memory_nodes(graph)?;
+        self.require_no_addresses(graph)?;
         for dependent in self.dependents(node)? {
             self.remove_edge(graph, node, dependent)?;
         }
@@ -189,15 +189,15 @@ impl Graphs {
     }
 
     fn forget_node(&mut self, node: NodeId) -> Result {
-        match self.nodes.remove(node)?.command {
-            Command::Child(child) => self.destroy(child),
-            _ => Ok(()),
-        }
+        self.nodes.remove(node)?.command.graphs().iter().try_for_each(|&owned| self.destroy(owned))
     }
 }
 
 impl Command {
-    /// Its `CUgraphNodeType`.
+    /// The graphs inside it.
+fn graphs(&self) -> &[GraphId] { match self { Self::Child(child) => std::slice::from_ref(child), Self::Branch(branch) => &branch.bodies, _ => &[] } }
+
+/// Its `CUgraphNodeType`.
     pub(crate) fn node_type(&self) -> u32 {
         match self {
             Self::Kernel(_) => 0,
@@ -210,7 +210,7 @@ impl Command {
             Self::RecordEvent(_) => 7,
             Self::Allocate(_) => 10,
             Self::Free(_) => 11,
-            Self::AwaitValue(_) => 12,
+            Self::AwaitValue(_) => 12, Self::Branch(_) => 13,
         }
     }
 }

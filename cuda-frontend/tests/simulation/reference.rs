@@ -14,7 +14,7 @@ supported returns `NotSupported`, and says so once on stderr. [CUDA programs](cu
 
 A `*` stands for the name itself and its `_ptsz` or `_ptds` twin, in which stream 0 is the thread's own.
 
-This page is generated from the table of entry points: `UPDATE_DOCS=1 cargo test -p heddle-cuda --test simulation`.
+This page is generated from the table of entry points: `HEDDLE_UPDATE_DOCS=1 cargo test -p heddle-cuda --test simulation`.
 ";
 
 /// Each area, and the words that put a name in it. The first that matches counts.
@@ -60,7 +60,7 @@ fn page() -> String {
 
 #[test]
 fn the_page_is_fresh() {
-    if std::env::var_os("UPDATE_DOCS").is_some() {
+    if std::env::var_os("HEDDLE_UPDATE_DOCS").is_some() {
         std::fs::write(PAGE, page()).unwrap();
     }
     assert!(std::fs::read_to_string(PAGE).unwrap() == page(), "docs/cuda-api.md is stale; it says how to update it");

@@ -37,7 +37,9 @@ impl Call {
 }
 
 entry_points! {
-    fn cudaMalloc | cuMemAlloc_v2(call, address: Out<u64>, bytes: u64) { call.give_memory(address, Source::Device, bytes) }
+    fn cudaMalloc | cuMemAlloc_v2(call, address: Out<u64>, bytes: u64) {
+        call.give_memory(address, Source::Device, bytes)
+    }
     fn cuMemAllocPitch_v2(call, address: Out<u64>, pitch: Out<u64>, width: u64, rows: u64, element_bytes: u32) {
         require(matches!(element_bytes, 4 | 8 | 16))?;
         pitch.with(|| call.give_rows(address, width, rows))
@@ -90,7 +92,10 @@ entry_points! {
     }
     fn cudaHostGetDevicePointer | cuMemHostGetDevicePointer_v2(call, address: Out<u64>, host: Pointer, flags: u32) {
         call.context()?;
-        require(flags == 0 && call.address_space().allocation(host.address()).is_some_and(|known| known.kind.is_host_visible()))?;
+        require(
+            flags == 0
+                && call.address_space().allocation(host.address()).is_some_and(|known| known.kind.is_host_visible()),
+        )?;
         address.set(host.address())
     }
     fn cudaHostGetFlags | cuMemHostGetFlags(call, given: Out<u32>, host: Pointer) {

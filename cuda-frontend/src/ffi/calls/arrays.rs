@@ -59,7 +59,9 @@ entry_points! {
     fn cudaMalloc3DArray(call, array: Out<ArrayId>, format: In<ChannelDescription>, extent: Extent, flags: u32) {
         call.give_array(array, runtime_shape(format, extent.0, flags)?, None)
     }
-    fn cudaMallocMipmappedArray(call, array: Out<ArrayId>, format: In<ChannelDescription>, extent: Extent, levels: u32, flags: u32) {
+    fn cudaMallocMipmappedArray(
+        call, array: Out<ArrayId>, format: In<ChannelDescription>, extent: Extent, levels: u32, flags: u32,
+    ) {
         call.give_array(array, runtime_shape(format, extent.0, flags)?, Some(levels))
     }
     fn cuArrayCreate_v2(call, array: Out<ArrayId>, descriptor: In<Descriptor2D>) {

@@ -104,7 +104,8 @@ entry_points! {
         call.describe_capture(stream, &Questions { status, id, ..Questions::default() })
     }
     fn cudaStreamGetCaptureInfo_v2/ptsz | cuStreamGetCaptureInfo_v2/ptsz(
-        call, stream: StreamId, status: Out<u32>, id: Out<u64>, graph: Out<GraphId>, nodes: Out<*const NodeId>, count: Out<usize>,
+        call, stream: StreamId, status: Out<u32>, id: Out<u64>, graph: Out<GraphId>, nodes: Out<*const NodeId>,
+        count: Out<usize>,
     ) {
         call.describe_capture(stream, &Questions { status, id, graph, nodes, count, ..Questions::default() })
     }
@@ -119,7 +120,13 @@ entry_points! {
     ) {
         let mut questions = Questions { status, id, ..Questions::default() };
         if has_edge_data() {
-            questions = Questions { graph: graph.output(), nodes: nodes.output(), edges: edges.output(), count: count.output(), ..questions };
+            questions = Questions {
+                graph: graph.output(),
+                nodes: nodes.output(),
+                edges: edges.output(),
+                count: count.output(),
+                ..questions
+            };
         }
         call.describe_capture(stream, &questions)
     }
@@ -132,7 +139,9 @@ entry_points! {
     ) {
         call.update_frontier(stream, nodes.read(count)?, flags)
     }
-    fn cudaStreamUpdateCaptureDependencies/ptsz(call, stream: StreamId, nodes: Array<NodeId>, third: usize, fourth: usize, fifth: u32) {
+    fn cudaStreamUpdateCaptureDependencies/ptsz(
+        call, stream: StreamId, nodes: Array<NodeId>, third: usize, fourth: usize, fifth: u32,
+    ) {
         let (count, flags) = if has_edge_data() { (fourth, fifth) } else { (third, fourth as u32) };
         call.update_frontier(stream, nodes.read(count)?, flags)
     }

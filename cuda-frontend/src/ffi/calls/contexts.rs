@@ -127,7 +127,9 @@ entry_points! {
         call.synchronize_context(context)
     }
 
-    fn cudaGetDeviceFlags | cuCtxGetFlags(call, flags: Out<u32>) { flags.set(call.context_settings()?.flags | MAP_HOST) }
+    fn cudaGetDeviceFlags | cuCtxGetFlags(call, flags: Out<u32>) {
+        flags.set(call.context_settings()?.flags | MAP_HOST)
+    }
     fn cudaSetDeviceFlags | cuCtxSetFlags(call, flags: u32) {
         check_flags(flags)?;
         call.context_settings().map(|context| context.flags = flags)
@@ -138,7 +140,9 @@ entry_points! {
     fn cudaDeviceSetLimit | cudaThreadSetLimit | cuCtxSetLimit(call, limit: Limit, value: u64) {
         call.context_settings()?.set_limit(limit, value)
     }
-    fn cudaDeviceGetCacheConfig | cudaThreadGetCacheConfig | cuCtxGetCacheConfig(call, preference: Out<CachePreference>) {
+    fn cudaDeviceGetCacheConfig | cudaThreadGetCacheConfig | cuCtxGetCacheConfig(
+        call, preference: Out<CachePreference>,
+    ) {
         preference.set(call.context_settings()?.cache_preference)
     }
     fn cudaDeviceSetCacheConfig | cudaThreadSetCacheConfig | cuCtxSetCacheConfig(call, preference: CachePreference) {
@@ -149,7 +153,9 @@ entry_points! {
         const FOUR_BYTE_BANKS: u32 = 1;
         config.with(|| call.context().map(|_| FOUR_BYTE_BANKS))
     }
-    fn cudaDeviceSetSharedMemConfig | cuCtxSetSharedMemConfig(call, config: u32) { call.context().and(require(config <= 2)) }
+    fn cudaDeviceSetSharedMemConfig | cuCtxSetSharedMemConfig(call, config: u32) {
+        call.context().and(require(config <= 2))
+    }
     fn cudaDeviceGetStreamPriorityRange | cuCtxGetStreamPriorityRange(call, least: Out<i32>, greatest: Out<i32>) {
         least.offer(*PRIORITIES.end());
         greatest.offer(*PRIORITIES.start());

@@ -45,7 +45,9 @@ impl Call {
 }
 
 entry_points! {
-    fn cudaMemcpy/ptds(call, to: Pointer, from: Pointer, bytes: u64, kind: CopyKind) { call.copy_now(kind.linear(to, from, bytes)?) }
+    fn cudaMemcpy/ptds(call, to: Pointer, from: Pointer, bytes: u64, kind: CopyKind) {
+        call.copy_now(kind.linear(to, from, bytes)?)
+    }
     fn cudaMemcpyAsync/ptsz(call, to: Pointer, from: Pointer, bytes: u64, kind: CopyKind, stream: StreamId) {
         call.copy_in(stream, kind.linear(to, from, bytes)?)
     }
@@ -61,7 +63,9 @@ entry_points! {
         let request = call.copy_to_symbol(symbol.bits(), from, bytes, offset, kind)?;
         call.copy_now(request)
     }
-    fn cudaMemcpyToSymbolAsync/ptsz(call, symbol: Word, from: Pointer, bytes: u64, offset: u64, kind: CopyKind, stream: StreamId) {
+    fn cudaMemcpyToSymbolAsync/ptsz(
+        call, symbol: Word, from: Pointer, bytes: u64, offset: u64, kind: CopyKind, stream: StreamId,
+    ) {
         let request = call.copy_to_symbol(symbol.bits(), from, bytes, offset, kind)?;
         call.copy_in(stream, request)
     }
@@ -69,11 +73,15 @@ entry_points! {
         let request = call.copy_from_symbol(to, symbol.bits(), bytes, offset, kind)?;
         call.copy_now(request)
     }
-    fn cudaMemcpyFromSymbolAsync/ptsz(call, to: Pointer, symbol: Word, bytes: u64, offset: u64, kind: CopyKind, stream: StreamId) {
+    fn cudaMemcpyFromSymbolAsync/ptsz(
+        call, to: Pointer, symbol: Word, bytes: u64, offset: u64, kind: CopyKind, stream: StreamId,
+    ) {
         let request = call.copy_from_symbol(to, symbol.bits(), bytes, offset, kind)?;
         call.copy_in(stream, request)
     }
-    fn cudaMemcpy2D/ptds(call, to: Pointer, to_pitch: u64, from: Pointer, from_pitch: u64, width: u64, height: u64, kind: CopyKind) {
+    fn cudaMemcpy2D/ptds(
+        call, to: Pointer, to_pitch: u64, from: Pointer, from_pitch: u64, width: u64, height: u64, kind: CopyKind,
+    ) {
         call.copy_now(rows((to, to_pitch), (from, from_pitch), [width, height], kind)?)
     }
     fn cudaMemcpy2DAsync/ptsz(
@@ -82,32 +90,36 @@ entry_points! {
     ) {
         call.copy_in(stream, rows((to, to_pitch), (from, from_pitch), [width, height], kind)?)
     }
-    fn cudaMemcpy3D/ptds(call, copy: In<RuntimeCopy>) { copy.get()?.request(call).and_then(|request| call.copy_now(request)) }
+    fn cudaMemcpy3D/ptds(call, copy: In<RuntimeCopy>) {
+        copy.get()?.request(call).and_then(|request| call.copy_now(request))
+    }
     fn cudaMemcpy3DAsync/ptsz(call, copy: In<RuntimeCopy>, stream: StreamId) {
         copy.get()?.request(call).and_then(|request| call.copy_in(stream, request))
     }
-    fn cudaMemcpy3DPeer/ptds(call, copy: In<RuntimePeerCopy>) { copy.get()?.request(call).and_then(|request| call.copy_now(request)) }
+    fn cudaMemcpy3DPeer/ptds(call, copy: In<RuntimePeerCopy>) {
+        copy.get()?.request(call).and_then(|request| call.copy_now(request))
+    }
     fn cudaMemcpy3DPeerAsync/ptsz(call, copy: In<RuntimePeerCopy>, stream: StreamId) {
         copy.get()?.request(call).and_then(|request| call.copy_in(stream, request))
     }
 
     fn cudaMemcpyBatchAsync/ptsz(
-        call, to: Array<Pointer>, from: Array<Pointer>, sizes: Array<u64>, count: usize, _attributes: Word, _indices: Word,
-        _attribute_count: usize, stream: StreamId, old_stream: StreamId,
+        call, to: Array<Pointer>, from: Array<Pointer>, sizes: Array<u64>, count: usize, _attributes: Word,
+        _indices: Word, _attribute_count: usize, stream: StreamId, old_stream: StreamId,
     ) {
         // Before CUDA 13 the index of a failed copy came before the stream.
         let stream = if crate::ffi::version::runtime_version() >= 13000 { stream } else { old_stream };
         call.copy_batch(to, from, sizes, count, stream)
     }
     fn cuMemcpyBatchAsync/ptsz(
-        call, to: Array<Pointer>, from: Array<Pointer>, sizes: Array<u64>, count: usize, _attributes: Word, _indices: Word,
-        _attribute_count: usize, _failed: Word, stream: StreamId,
+        call, to: Array<Pointer>, from: Array<Pointer>, sizes: Array<u64>, count: usize, _attributes: Word,
+        _indices: Word, _attribute_count: usize, _failed: Word, stream: StreamId,
     ) {
         call.copy_batch(to, from, sizes, count, stream)
     }
     fn cuMemcpyBatchAsync_v2/ptsz(
-        call, to: Array<Pointer>, from: Array<Pointer>, sizes: Array<u64>, count: usize, _attributes: Word, _indices: Word,
-        _attribute_count: usize, stream: StreamId,
+        call, to: Array<Pointer>, from: Array<Pointer>, sizes: Array<u64>, count: usize, _attributes: Word,
+        _indices: Word, _attribute_count: usize, stream: StreamId,
     ) {
         call.copy_batch(to, from, sizes, count, stream)
     }
@@ -130,7 +142,9 @@ entry_points! {
     fn cuMemcpyDtoHAsync_v2/ptsz(call, to: Pointer, from: Word, bytes: u64, stream: StreamId) {
         call.copy_in(stream, CopyRequest::linear(Place::Host(to), device(from), bytes))
     }
-    fn cuMemcpyDtoD_v2/ptds(call, to: Word, from: Word, bytes: u64) { call.copy_now(CopyRequest::linear(device(to), device(from), bytes)) }
+    fn cuMemcpyDtoD_v2/ptds(call, to: Word, from: Word, bytes: u64) {
+        call.copy_now(CopyRequest::linear(device(to), device(from), bytes))
+    }
     fn cuMemcpyDtoDAsync_v2/ptsz(call, to: Word, from: Word, bytes: u64, stream: StreamId) {
         call.copy_in(stream, CopyRequest::linear(device(to), device(from), bytes))
     }

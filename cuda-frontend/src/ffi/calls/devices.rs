@@ -56,8 +56,12 @@ entry_points! {
     fn cuDeviceGetName(call, name: Array<u8>, room: i32, device: i32) {
         name.write_text(room.max(0) as usize, &call.device(device)?.properties.name).map(drop)
     }
-    fn cuDeviceGetUuid | cuDeviceGetUuid_v2(call, id: Out<[u8; 16]>, device: i32) { id.set(uuid(call.ordinal(device)?)) }
-    fn cuDeviceTotalMem_v2(call, bytes: Out<u64>, device: i32) { bytes.set(call.device(device)?.properties.memory_bytes) }
+    fn cuDeviceGetUuid | cuDeviceGetUuid_v2(call, id: Out<[u8; 16]>, device: i32) {
+        id.set(uuid(call.ordinal(device)?))
+    }
+    fn cuDeviceTotalMem_v2(call, bytes: Out<u64>, device: i32) {
+        bytes.set(call.device(device)?.properties.memory_bytes)
+    }
     fn cuDeviceComputeCapability(call, major: Out<u32>, minor: Out<u32>, device: i32) {
         let capability = call.device(device)?.properties.compute_capability;
         major.set(capability.0).and(minor.set(capability.1))

@@ -36,7 +36,9 @@ direct_entry_points! {
         give_text(description, status.text(Face::Driver).map(|(_, description)| description))
     }
 
-    fn cuInit(flags: u32) -> Status { conclude(Face::Driver, require(flags == 0).and_then(|()| process::start().map(drop))) }
+    fn cuInit(flags: u32) -> Status {
+        conclude(Face::Driver, require(flags == 0).and_then(|()| process::start().map(drop)))
+    }
     fn cuDriverGetVersion(version: Out<u32>) -> Status { conclude(Face::Driver, version.set(NEWEST)) }
     fn cudaDriverGetVersion(version: Out<u32>) -> Status { conclude(Face::Runtime, version.set(NEWEST)) }
     fn cudaRuntimeGetVersion(version: Out<u32>) -> Status { conclude(Face::Runtime, version.set(runtime_version())) }

@@ -49,7 +49,9 @@ entry_points! {
     fn cudaEventDestroy | cuEventDestroy | cuEventDestroy_v2(call, event: EventId) {
         call.event(event).and_then(|event| call.events.remove(event).map(drop))
     }
-    fn cudaEventRecord/ptsz | cuEventRecord/ptsz(call, event: EventId, stream: StreamId) { call.record(event, stream, 0) }
+    fn cudaEventRecord/ptsz | cuEventRecord/ptsz(call, event: EventId, stream: StreamId) {
+        call.record(event, stream, 0)
+    }
     fn cudaEventRecordWithFlags/ptsz | cuEventRecordWithFlags/ptsz(call, event: EventId, stream: StreamId, flags: u32) {
         call.record(event, stream, flags)
     }
@@ -60,7 +62,9 @@ entry_points! {
         }
         call.await_event(stream, event)
     }
-    fn cudaEventQuery | cuEventQuery(call, event: EventId) { call.before_waiting(event).and_then(|()| call.query_event(event)) }
+    fn cudaEventQuery | cuEventQuery(call, event: EventId) {
+        call.before_waiting(event).and_then(|()| call.query_event(event))
+    }
     fn cudaEventSynchronize | cuEventSynchronize(call, event: EventId) {
         call.before_waiting(event).and_then(|()| call.synchronize_event(event))
     }

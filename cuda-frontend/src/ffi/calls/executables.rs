@@ -78,7 +78,9 @@ entry_points! {
     fn cuGraphInstantiate | cuGraphInstantiate_v2(call, executable: Out<ExecutableId>, graph: GraphId) {
         call.instantiate(executable, graph, 0)
     }
-    fn cudaGraphInstantiateWithFlags | cuGraphInstantiateWithFlags(call, executable: Out<ExecutableId>, graph: GraphId, flags: u64) {
+    fn cudaGraphInstantiateWithFlags | cuGraphInstantiateWithFlags(
+        call, executable: Out<ExecutableId>, graph: GraphId, flags: u64,
+    ) {
         call.instantiate(executable, graph, flags)
     }
     fn cudaGraphInstantiateWithParams/ptsz | cuGraphInstantiateWithParams/ptsz(
@@ -117,7 +119,9 @@ entry_points! {
     fn cudaGraphNodeSetEnabled | cuGraphNodeSetEnabled(call, executable: ExecutableId, node: NodeId, enabled: u32) {
         call.graphs.is_enabled(executable, node).map(|switch| *switch = enabled != 0)
     }
-    fn cudaGraphNodeGetEnabled | cuGraphNodeGetEnabled(call, executable: ExecutableId, node: NodeId, enabled: Out<u32>) {
+    fn cudaGraphNodeGetEnabled | cuGraphNodeGetEnabled(
+        call, executable: ExecutableId, node: NodeId, enabled: Out<u32>,
+    ) {
         enabled.set((*call.graphs.is_enabled(executable, node)?).into())
     }
 
@@ -141,21 +145,27 @@ entry_points! {
         call.patch(executable, node, Command::Copy(kind.linear(to, from, bytes)?))
     }
     fn cudaGraphExecMemcpyNodeSetParamsToSymbol(
-        call, executable: ExecutableId, node: NodeId, symbol: Word, from: Pointer, bytes: u64, offset: u64, kind: CopyKind,
+        call, executable: ExecutableId, node: NodeId, symbol: Word, from: Pointer, bytes: u64, offset: u64,
+        kind: CopyKind,
     ) {
         let request = call.copy_to_symbol(symbol.bits(), from, bytes, offset, kind)?;
         call.patch(executable, node, Command::Copy(request))
     }
     fn cudaGraphExecMemcpyNodeSetParamsFromSymbol(
-        call, executable: ExecutableId, node: NodeId, to: Pointer, symbol: Word, bytes: u64, offset: u64, kind: CopyKind,
+        call, executable: ExecutableId, node: NodeId, to: Pointer, symbol: Word, bytes: u64, offset: u64,
+        kind: CopyKind,
     ) {
         let request = call.copy_from_symbol(to, symbol.bits(), bytes, offset, kind)?;
         call.patch(executable, node, Command::Copy(request))
     }
-    fn cudaGraphExecMemsetNodeSetParams | cuGraphExecMemsetNodeSetParams(call, executable: ExecutableId, node: NodeId, fill: In<Fill>) {
+    fn cudaGraphExecMemsetNodeSetParams | cuGraphExecMemsetNodeSetParams(
+        call, executable: ExecutableId, node: NodeId, fill: In<Fill>,
+    ) {
         call.patch_to(executable, node, fill)
     }
-    fn cudaGraphExecHostNodeSetParams | cuGraphExecHostNodeSetParams(call, executable: ExecutableId, node: NodeId, host: In<HostNode>) {
+    fn cudaGraphExecHostNodeSetParams | cuGraphExecHostNodeSetParams(
+        call, executable: ExecutableId, node: NodeId, host: In<HostNode>,
+    ) {
         call.patch_to(executable, node, host)
     }
     fn cudaGraphExecChildGraphNodeSetParams | cuGraphExecChildGraphNodeSetParams(
@@ -173,7 +183,9 @@ entry_points! {
     ) {
         call.patch(executable, node, Command::AwaitEvent(event))
     }
-    fn cudaGraphExecNodeSetParams | cuGraphExecNodeSetParams(call, executable: ExecutableId, node: NodeId, parameters: Array<AnyNode>) {
+    fn cudaGraphExecNodeSetParams | cuGraphExecNodeSetParams(
+        call, executable: ExecutableId, node: NodeId, parameters: Array<AnyNode>,
+    ) {
         call.patch_to(executable, node, parameters)
     }
 }

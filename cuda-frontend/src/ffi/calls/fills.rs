@@ -35,7 +35,9 @@ impl Call {
 
 // C widens a narrow value to an `int`, and the runtime's calls take one outright.
 entry_points! {
-    fn cudaMemset/ptds | cuMemsetD8_v2/ptds(call, to: Word, value: u32, count: u64) { call.fill_now(run(to, value as u8, count)) }
+    fn cudaMemset/ptds | cuMemsetD8_v2/ptds(call, to: Word, value: u32, count: u64) {
+        call.fill_now(run(to, value as u8, count))
+    }
     fn cuMemsetD16_v2/ptds(call, to: Word, value: u32, count: u64) { call.fill_now(run(to, value as u16, count)) }
     fn cuMemsetD32_v2/ptds(call, to: Word, value: u32, count: u64) { call.fill_now(run(to, value, count)) }
     fn cudaMemsetAsync/ptsz | cuMemsetD8Async/ptsz(call, to: Word, value: u32, count: u64, stream: StreamId) {
@@ -69,7 +71,9 @@ entry_points! {
         call.fill_in(stream, rows(to, pitch, value, width, height))
     }
 
-    fn cudaMemset3D/ptds(call, to: PitchedPointer, value: u32, extent: Extent) { call.fill_now(volume(to, value as u8, extent)) }
+    fn cudaMemset3D/ptds(call, to: PitchedPointer, value: u32, extent: Extent) {
+        call.fill_now(volume(to, value as u8, extent))
+    }
     fn cudaMemset3DAsync/ptsz(call, to: PitchedPointer, value: u32, extent: Extent, stream: StreamId) {
         call.fill_in(stream, volume(to, value as u8, extent))
     }

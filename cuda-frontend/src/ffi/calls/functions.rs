@@ -119,7 +119,9 @@ entry_points! {
         offset.set(parameter.offset)
     }
     fn cuFuncLoad(call, function: Word) { call.described(function).map(drop) }
-    fn cuFuncIsLoaded(call, is_loaded: Out<u32>, function: Word) { is_loaded.with(|| call.described(function).map(|_| 1)) }
+    fn cuFuncIsLoaded(call, is_loaded: Out<u32>, function: Word) {
+        is_loaded.with(|| call.described(function).map(|_| 1))
+    }
 
     fn cudaOccupancyMaxActiveBlocksPerMultiprocessor | cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags
         | cuOccupancyMaxActiveBlocksPerMultiprocessor | cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
@@ -139,7 +141,8 @@ entry_points! {
         limit: u32,
     ) {
         let (function, limit) = (call.function(function.bits())?, if limit == 0 { u32::MAX } else { limit });
-        let best = call.best_block_size(function, limit, |threads| shared_bytes_of.map_or(shared_bytes, |of| of(threads)))?;
+        let best =
+            call.best_block_size(function, limit, |threads| shared_bytes_of.map_or(shared_bytes, |of| of(threads)))?;
         threads.set(best.0).and(blocks.set(best.1))
     }
     fn cudaOccupancyMaxPotentialClusterSize | cuOccupancyMaxPotentialClusterSize(

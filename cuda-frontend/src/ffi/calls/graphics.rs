@@ -41,17 +41,23 @@ entry_points! {
         let context = call.context()?;
         buffer.with(|| call.register_buffer(context, name, flags))
     }
-    fn cudaGraphicsUnregisterResource | cuGraphicsUnregisterResource(call, buffer: BufferId) { call.unregister_buffer(buffer) }
+    fn cudaGraphicsUnregisterResource | cuGraphicsUnregisterResource(call, buffer: BufferId) {
+        call.unregister_buffer(buffer)
+    }
     fn cudaGraphicsResourceSetMapFlags | cuGraphicsResourceSetMapFlags | cuGraphicsResourceSetMapFlags_v2(
         call, buffer: BufferId, flags: u32,
     ) {
         call.buffers.get_mut(buffer)?.set_flags(flags)
     }
-    fn cudaGraphicsMapResources | cuGraphicsMapResources/ptsz(call, count: u32, buffers: Array<BufferId>, stream: StreamId) {
+    fn cudaGraphicsMapResources | cuGraphicsMapResources/ptsz(
+        call, count: u32, buffers: Array<BufferId>, stream: StreamId,
+    ) {
         let stream = call.stream(stream)?;
         (0..count as usize).try_for_each(|index| call.map_buffer(buffers.element(index).get()?, stream))
     }
-    fn cudaGraphicsUnmapResources | cuGraphicsUnmapResources/ptsz(call, count: u32, buffers: Array<BufferId>, stream: StreamId) {
+    fn cudaGraphicsUnmapResources | cuGraphicsUnmapResources/ptsz(
+        call, count: u32, buffers: Array<BufferId>, stream: StreamId,
+    ) {
         let stream = call.stream(stream)?;
         (0..count as usize).try_for_each(|index| call.unmap_buffer(buffers.element(index).get()?, stream))
     }
@@ -61,7 +67,9 @@ entry_points! {
         call.give_mapping(buffer, address, size)
     }
 
-    fn cudaGLGetDevices | cuGLGetDevices | cuGLGetDevices_v2(_call, count: Out<u32>, devices: Out<i32>, room: u32, _which: u32) {
+    fn cudaGLGetDevices | cuGLGetDevices | cuGLGetDevices_v2(
+        _call, count: Out<u32>, devices: Out<i32>, room: u32, _which: u32,
+    ) {
         require_opengl()?;
         if room > 0 {
             devices.offer(0);
@@ -79,7 +87,9 @@ entry_points! {
     fn cudaGLSetBufferObjectMapFlags | cuGLSetBufferObjectMapFlags(call, name: u32, flags: u32) {
         call.buffer_named(name).and_then(|buffer| call.buffers.get_mut(buffer)?.set_flags(flags))
     }
-    fn cudaGLMapBufferObject(call, address: Out<u64>, name: u32) { call.map_named(name, StreamId::NULL, address, Out::default()) }
+    fn cudaGLMapBufferObject(call, address: Out<u64>, name: u32) {
+        call.map_named(name, StreamId::NULL, address, Out::default())
+    }
     fn cudaGLMapBufferObjectAsync(call, address: Out<u64>, name: u32, stream: StreamId) {
         call.map_named(name, stream, address, Out::default())
     }

@@ -5,7 +5,7 @@
 use std::fmt::Write;
 
 use super::pools::reset_peak;
-use crate::driver::Command;
+use crate::driver::{Command, ContextId};
 use crate::error::{Code, Result, require};
 use crate::ffi::arguments::{Array, Out, Text, Word};
 use crate::ffi::call::Call;
@@ -58,7 +58,15 @@ impl Call {
         { edges }.try_for_each(|(from, to)| change(&mut self.graphs, graph, from, to))
     }
 
-    /// A graph in Graphviz's language.
+    fn give_condition(&mut self, handle: Out<u64>, graph: GraphId, context: ContextId, initial: u32, flags: u32) -> Result {
+const ASSIGN_DEFAULT: u32 = 1;
+let context = self.context_or_current(context)?;
+let device = self.contexts.get(context)?.device;
+require(flags <= ASSIGN_DEFAULT)?;
+handle.with(|| self.add_condition(graph, device, (flags == ASSIGN_DEFAULT).then_some(initial)))
+}
+
+/// A graph in Graphviz's language.
     fn dot(&self, graph: GraphId) -> Result<String> {
         let mut dot = String::from("digraph dot {\n");
         for &node in &self.graphs.graphs.get(graph)?.nodes {
@@ -68,7 +76,7 @@ impl Call {
                 Command::Fill(_) => "MEMSET",
                 Command::Host(_) => "HOST",
                 Command::Child(_) => "GRAPH",
-                Command::Empty => "EMPTY",
+                Command::Branch(_) => "CONDITIONAL", Command::Empty => "EMPTY",
                 Command::AwaitEvent(_) => "EVENT_WAIT",
                 Command::RecordEvent(_) => "EVENT_RECORD",
                 Command::Allocate(_) => "MEM_ALLOC",
@@ -89,13 +97,23 @@ entry_points! {
         graph.with(|| require(flags == 0).map(|()| call.graphs.create()))
     }
     fn cudaGraphDestroy | cuGraphDestroy(call, graph: GraphId) { call.graphs.destroy(graph) }
-    fn cudaGraphClone | cuGraphClone(call, clone: Out<GraphId>, original: GraphId) { clone.with(|| call.graphs.duplicate(original)) }
+    fn cudaGraphClone | cuGraphClone(call, clone: Out<GraphId>, original: GraphId) {
+        clone.with(|| call.graphs.duplicate(original))
+    }
     fn cudaGraphNodeFindInClone | cuGraphNodeFindInClone(call, twin: Out<NodeId>, original: NodeId, clone: GraphId) {
         twin.set(call.graphs.find_in_clone(original, clone)?)
     }
     fn cudaGraphDestroyNode | cuGraphDestroyNode(call, node: NodeId) { call.graphs.destroy_node(node) }
     fn cudaGraphNodeGetType | cuGraphNodeGetType(call, node: NodeId, kind: Out<u32>) {
         kind.set(call.graphs.nodes.get(node)?.command.node_type())
+    }
+    fn cudaGraphConditionalHandleCreate(call, handle: Out<u64>, graph: GraphId, initial: u32, flags: u32) {
+        call.give_condition(handle, graph, ContextId::NULL, initial, flags)
+    }
+    fn cuGraphConditionalHandleCreate(
+        call, handle: Out<u64>, graph: GraphId, context: ContextId, initial: u32, flags: u32,
+    ) {
+        call.give_condition(handle, graph, context, initial, flags)
     }
     fn cudaGraphDebugDotPrint | cuGraphDebugDotPrint(call, graph: GraphId, path: Text, _flags: u32) {
         std::fs::write(path.path()?, call.dot(graph)?)
@@ -145,7 +163,9 @@ entry_points! {
         list_nodes(nodes, edges, count, &call.graphs.dependents(node)?)
     }
 
-    fn cudaGraphAddDependencies(call, graph: GraphId, from: Array<NodeId>, to: Array<NodeId>, fourth: usize, fifth: usize) {
+    fn cudaGraphAddDependencies(
+        call, graph: GraphId, from: Array<NodeId>, to: Array<NodeId>, fourth: usize, fifth: usize,
+    ) {
         call.change_edges(Graphs::add_edge, graph, from, to, if has_edge_data() { fifth } else { fourth })
     }
     fn cuGraphAddDependencies(call, graph: GraphId, from: Array<NodeId>, to: Array<NodeId>, count: usize) {
@@ -156,7 +176,9 @@ entry_points! {
     ) {
         call.change_edges(Graphs::add_edge, graph, from, to, count)
     }
-    fn cudaGraphRemoveDependencies(call, graph: GraphId, from: Array<NodeId>, to: Array<NodeId>, fourth: usize, fifth: usize) {
+    fn cudaGraphRemoveDependencies(
+        call, graph: GraphId, from: Array<NodeId>, to: Array<NodeId>, fourth: usize, fifth: usize,
+    ) {
         call.change_edges(Graphs::remove_edge, graph, from, to, if has_edge_data() { fifth } else { fourth })
     }
     fn cuGraphRemoveDependencies(call, graph: GraphId, from: Array<NodeId>, to: Array<NodeId>, count: usize) {
@@ -169,13 +191,18 @@ entry_points! {
     }
 
     // The four attributes are the used memory, its peak, and the same two for reserved memory.
-    fn cudaDeviceGetGraphMemAttribute | cuDeviceGetGraphMemAttribute(call, device: i32, attribute: u32, value: Out<u64>) {
+    fn cudaDeviceGetGraphMemAttribute | cuDeviceGetGraphMemAttribute(
+        call, device: i32, attribute: u32, value: Out<u64>,
+    ) {
         let usage = call.graphs.memory.usage.get(&call.ordinal(device)?).copied().unwrap_or_default();
         value.set(*[usage.current, usage.high].repeat(2).get(attribute as usize).ok_or(Code::InvalidValue)?)
     }
     fn cudaDeviceSetGraphMemAttribute | cuDeviceSetGraphMemAttribute(call, device: i32, attribute: u32, value: Word) {
         let device = call.ordinal(device)?;
-        require(matches!(attribute, 1 | 3)).and_then(|()| reset_peak(call.graphs.memory.usage.entry(device).or_default(), value))
+        require(matches!(attribute, 1 | 3))
+            .and_then(|()| reset_peak(call.graphs.memory.usage.entry(device).or_default(), value))
     }
-    fn cudaDeviceGraphMemTrim | cuDeviceGraphMemTrim(call, device: i32) { call.ordinal(device).map(|_| call.trim_graph_memory()) }
+    fn cudaDeviceGraphMemTrim | cuDeviceGraphMemTrim(call, device: i32) {
+        call.ordinal(device).map(|_| call.trim_graph_memory())
+    }
 }

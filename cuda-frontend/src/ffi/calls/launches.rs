@@ -170,7 +170,9 @@ direct_entry_points! {
     fn __cudaPushCallConfiguration(grid: Dim3, block: Dim3, shared_bytes: u64, stream: StreamId) -> Status {
         push_configuration(grid, block, shared_bytes, stream)
     }
-    fn __cudaPopCallConfiguration(grid: Out<Dim3>, block: Out<Dim3>, shared_bytes: Out<u64>, stream: Out<StreamId>) -> Status {
+    fn __cudaPopCallConfiguration(
+        grid: Out<Dim3>, block: Out<Dim3>, shared_bytes: Out<u64>, stream: Out<StreamId>,
+    ) -> Status {
         let popped = pop_configuration().map(|configuration| {
             grid.offer(Dim3(configuration.shape.grid));
             block.offer(Dim3(configuration.shape.block));
@@ -185,7 +187,12 @@ entry_points! {
     fn cudaLaunchKernel/ptsz | __cudaLaunchKernel/ptsz(
         call, function: Word, grid: Dim3, block: Dim3, arguments: ArgumentPointers, shared_bytes: u64, stream: StreamId,
     ) {
-        call.launch(function.bits(), Shape::new(grid.0, block.0, shared_bytes), Arguments::of_pointers(arguments), stream)
+        call.launch(
+            function.bits(),
+            Shape::new(grid.0, block.0, shared_bytes),
+            Arguments::of_pointers(arguments),
+            stream,
+        )
     }
     fn cudaLaunchCooperativeKernel/ptsz(
         call, function: Word, grid: Dim3, block: Dim3, arguments: ArgumentPointers, shared_bytes: u64, stream: StreamId,
@@ -211,7 +218,9 @@ entry_points! {
         let shape = Shape::new([grid_x, grid_y, grid_z], [block_x, block_y, block_z], shared_bytes.into());
         call.launch(function.bits(), Shape { is_cooperative: true, ..shape }, Arguments::of_pointers(arguments), stream)
     }
-    fn cuLaunchKernelEx/ptsz(call, config: In<Config<u32>>, function: Word, pointers: ArgumentPointers, extra: Array<Word>) {
+    fn cuLaunchKernelEx/ptsz(
+        call, config: In<Config<u32>>, function: Word, pointers: ArgumentPointers, extra: Array<Word>,
+    ) {
         config.get()?.launch(call, function.bits(), Arguments { pointers, extra })
     }
 }

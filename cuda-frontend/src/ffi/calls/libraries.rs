@@ -32,7 +32,9 @@ entry_points! {
         library.with(|| Ok(call.add_library(&path.get()?, read_file(path)?)))
     }
     fn cuLibraryUnload | cudaLibraryUnload(call, library: LibraryId) { call.unload_library(library) }
-    fn cuLibraryGetModule(call, module: Out<ModuleId>, library: LibraryId) { module.with(|| call.current_module(library)) }
+    fn cuLibraryGetModule(call, module: Out<ModuleId>, library: LibraryId) {
+        module.with(|| call.current_module(library))
+    }
     fn cuLibraryGetKernel | cudaLibraryGetKernel(call, kernel: Out<LibraryKernelId>, library: LibraryId, name: Text) {
         kernel.with(|| call.library_kernel(library, &name.get()?))
     }

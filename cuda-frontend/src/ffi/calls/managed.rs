@@ -110,7 +110,9 @@ entry_points! {
         call.take_advice(address, bytes, advice, location)
     }
 
-    fn cudaMemPrefetchAsync/ptsz(call, address: Word, bytes: u64, location: Word, old_stream: StreamId, stream: StreamId) {
+    fn cudaMemPrefetchAsync/ptsz(
+        call, address: Word, bytes: u64, location: Word, old_stream: StreamId, stream: StreamId,
+    ) {
         let stream = if runtime_version() >= 13000 { stream } else { old_stream };
         call.prefetch(address, bytes, MemoryLocation::of_word(location), stream)
     }
@@ -122,7 +124,30 @@ entry_points! {
     ) {
         call.prefetch(address, bytes, location, stream)
     }
-    fn cudaStreamAttachMemAsync/ptsz | cuStreamAttachMemAsync/ptsz(call, stream: StreamId, address: Word, _bytes: u64, flags: u32) {
+    fn cudaMemPrefetchBatchAsync/ptsz | cuMemPrefetchBatchAsync/ptsz | cudaMemDiscardAndPrefetchBatchAsync/ptsz
+        | cuMemDiscardAndPrefetchBatchAsync/ptsz(
+        call, addresses: Array<Word>, sizes: Array<u64>, count: usize, locations: Array<MemoryLocation>,
+        firsts: Array<usize>, location_count: usize, _flags: u64, stream: StreamId,
+    ) {
+        // Each location holds from the range that `firsts` gives until the next location's.
+        let firsts = firsts.read(location_count)?;
+        (0..count).try_for_each(|index| {
+            let location = firsts.iter().rposition(|&first| first <= index).ok_or(Code::InvalidValue)?;
+            let (address, bytes) = (addresses.element(index).get()?, sizes.element(index).get()?);
+            call.prefetch(address, bytes, locations.element(location).get()?, stream)
+        })
+    }
+    // What is discarded may hold anything afterwards, and so also what it held.
+    fn cudaMemDiscardBatchAsync/ptsz | cuMemDiscardBatchAsync/ptsz(
+        call, addresses: Array<Word>, sizes: Array<u64>, count: usize, _flags: u64, stream: StreamId,
+    ) {
+        call.stream(stream)?;
+        let mut ranges = addresses.read(count)?.into_iter().zip(sizes.read(count)?);
+        ranges.try_for_each(|(address, bytes)| call.advice_for(address.bits(), bytes).map(drop))
+    }
+    fn cudaStreamAttachMemAsync/ptsz | cuStreamAttachMemAsync/ptsz(
+        call, stream: StreamId, address: Word, _bytes: u64, flags: u32,
+    ) {
         call.stream(stream)?;
         require(matches!(flags, 1 | 2 | 4)).and(call.advice_for(address.bits(), 1).map(drop))
     }
@@ -133,7 +158,8 @@ entry_points! {
         call.give_range_attribute(answer, room, attribute, address, bytes)
     }
     fn cudaMemRangeGetAttributes | cuMemRangeGetAttributes(
-        call, answers: Array<Array<i32>>, rooms: Array<usize>, attributes: Array<u32>, count: usize, address: Word, bytes: u64,
+        call, answers: Array<Array<i32>>, rooms: Array<usize>, attributes: Array<u32>, count: usize, address: Word,
+        bytes: u64,
     ) {
         (0..count).try_for_each(|index| {
             let (answer, room) = (answers.element(index).get()?, rooms.element(index).get()?);

@@ -94,7 +94,9 @@ entry_points! {
         let log = error_log(option_count, options, values)?;
         module.with(|| logged(&log, call.load("module", image.bytes()?)))
     }
-    fn cuModuleLoad(call, module: Out<ModuleId>, path: Text) { module.with(|| call.load(&path.get()?, &read_file(path)?)) }
+    fn cuModuleLoad(call, module: Out<ModuleId>, path: Text) {
+        module.with(|| call.load(&path.get()?, &read_file(path)?))
+    }
     fn cuModuleUnload(call, module: ModuleId) {
         let context = call.modules.loaded.get(module)?.context;
         call.drain(context).and_then(|()| call.unload_module(module))
@@ -106,7 +108,9 @@ entry_points! {
     fn cuModuleGetFunction(call, function: Out<FunctionId>, module: ModuleId, name: Text) {
         function.with(|| call.function_named(module, &name.get()?))
     }
-    fn cuModuleGetFunctionCount(call, count: Out<u32>, module: ModuleId) { count.set(call.functions_of(module)?.len() as u32) }
+    fn cuModuleGetFunctionCount(call, count: Out<u32>, module: ModuleId) {
+        count.set(call.functions_of(module)?.len() as u32)
+    }
     fn cuModuleEnumerateFunctions(call, functions: Array<FunctionId>, room: u32, module: ModuleId) {
         let all = call.functions_of(module)?;
         functions.write(&all[..all.len().min(room as usize)])
@@ -115,7 +119,9 @@ entry_points! {
         call.give_variable(module, name, address, bytes)
     }
 
-    fn cuLinkCreate | cuLinkCreate_v2(call, option_count: u32, options: Array<u32>, values: Array<Word>, link: Out<LinkId>) {
+    fn cuLinkCreate | cuLinkCreate_v2(
+        call, option_count: u32, options: Array<u32>, values: Array<Word>, link: Out<LinkId>,
+    ) {
         let log = error_log(option_count, options, values)?;
         link.with(|| call.context().map(|_| call.modules.links.insert(Link::new(log))))
     }

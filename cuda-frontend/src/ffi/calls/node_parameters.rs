@@ -11,7 +11,7 @@ use crate::error::{Code, Result};
 use crate::ffi::arguments::{Array, In, Out};
 use crate::ffi::call::Call;
 use crate::ffi::status::Face;
-use crate::graph::{GraphAllocation, GraphId};
+use crate::graph::{Control, GraphAllocation, GraphId};
 use crate::module::Shape;
 
 /// Describes one type of node.
@@ -117,6 +117,21 @@ impl Parameters for Out<AllocationNode> {
     }
 }
 
+/// A `cudaConditionalNodeParams`, or the start of the driver's.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct ConditionalNode { handle: u64, control: u32, body_count: u32, bodies: *const GraphId }
+
+/// The call that adds the node writes back where its bodies are.
+impl Parameters for Out<ConditionalNode> {
+    fn command(self, call: &mut Call) -> Result<Command> {
+        let node = self.get()?;
+        let control = *[Control::If, Control::While, Control::Switch].get(node.control as usize).ok_or(Code::InvalidValue)?;
+        let branch = call.new_branch(node.handle, control, node.body_count)?;
+        self.set(ConditionalNode { bodies: branch.bodies.as_ptr(), ..node }).map(|()| Command::Branch(branch))
+    }
+}
+
 /// The start of a `cudaGraphNodeParams`: the type that says what follows.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -143,7 +158,8 @@ impl Parameters for Array<AnyNode> {
             (7, _) => body.cast::<EventId>().get().map(Command::RecordEvent),
             (10, _) => body.cast::<AllocationNode>().command(call),
             (11, _) => body.cast::<u64>().get().map(Command::Free),
-            _ => Err(Code::NotSupported.because(format!("graph nodes of type {node_type} are not supported"))),
+            (13, _) => body.cast::<ConditionalNode>().command(call),
+_ => Err(Code::NotSupported.because(format!("graph nodes of type {node_type} are not supported"))),
         }
     }
 }

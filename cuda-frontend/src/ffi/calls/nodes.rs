@@ -87,26 +87,34 @@ entry_points! {
     ) {
         call.add_as(node, graph, after, count, kernel)
     }
-    fn cuGraphAddKernelNode_v2(call, node: Out<NodeId>, graph: GraphId, after: Nodes, count: usize, kernel: In<DriverKernelNode>) {
+    fn cuGraphAddKernelNode_v2(
+        call, node: Out<NodeId>, graph: GraphId, after: Nodes, count: usize, kernel: In<DriverKernelNode>,
+    ) {
         call.add_as(node, graph, after, count, kernel)
     }
     fn cudaGraphKernelNodeSetParams | cuGraphKernelNodeSetParams(call, node: NodeId, kernel: In<KernelNode>) {
         call.change_to(node, kernel)
     }
     fn cuGraphKernelNodeSetParams_v2(call, node: NodeId, kernel: In<DriverKernelNode>) { call.change_to(node, kernel) }
-    fn cudaGraphKernelNodeGetParams | cuGraphKernelNodeGetParams(call, node: NodeId, kernel: Out<KernelNode<GivenArguments>>) {
+    fn cudaGraphKernelNodeGetParams | cuGraphKernelNodeGetParams(
+        call, node: NodeId, kernel: Out<KernelNode<GivenArguments>>,
+    ) {
         kernel.set(call.kernel_node(node)?)
     }
     fn cuGraphKernelNodeGetParams_v2(call, node: NodeId, kernel: Out<DriverKernelNode<GivenArguments>>) {
         kernel.set(DriverKernelNode { node: call.kernel_node(node)?, kernel: 0, context: 0 })
     }
-    fn cudaGraphKernelNodeSetAttribute | cuGraphKernelNodeSetAttribute(call, node: NodeId, id: u32, value: In<AttributeValue>) {
+    fn cudaGraphKernelNodeSetAttribute | cuGraphKernelNodeSetAttribute(
+        call, node: NodeId, id: u32, value: In<AttributeValue>,
+    ) {
         let mut kernel = part_of!(call, node, Command::Kernel(kernel) => kernel.clone());
         apply_attribute(&mut kernel.shape, id, &value.get()?);
         let checked = call.kernel_call(kernel.function, kernel.shape, kernel.arguments)?.shape;
         call.shape_of(node).map(|shape| *shape = checked)
     }
-    fn cudaGraphKernelNodeGetAttribute | cuGraphKernelNodeGetAttribute(call, node: NodeId, id: u32, value: Out<[u32; 8]>) {
+    fn cudaGraphKernelNodeGetAttribute | cuGraphKernelNodeGetAttribute(
+        call, node: NodeId, id: u32, value: Out<[u32; 8]>,
+    ) {
         let shape = call.shape_of(node)?;
         let [first, second, third] = match id {
             COOPERATIVE => [shape.is_cooperative.into(), 0, 0],
@@ -121,14 +129,17 @@ entry_points! {
         call.shape_of(to).map(|shape| shape.priority = priority)
     }
 
-    fn cudaGraphAddMemcpyNode(call, node: Out<NodeId>, graph: GraphId, after: Nodes, count: usize, copy: In<RuntimeCopy>) {
+    fn cudaGraphAddMemcpyNode(
+        call, node: Out<NodeId>, graph: GraphId, after: Nodes, count: usize, copy: In<RuntimeCopy>,
+    ) {
         call.add_as(node, graph, after, count, copy)
     }
     fn cuGraphAddMemcpyNode(call, node: Out<NodeId>, graph: GraphId, after: Nodes, count: usize, copy: In<DriverCopy>) {
         call.add_as(node, graph, after, count, copy)
     }
     fn cudaGraphAddMemcpyNode1D(
-        call, node: Out<NodeId>, graph: GraphId, after: Nodes, count: usize, to: Pointer, from: Pointer, bytes: u64, kind: CopyKind,
+        call, node: Out<NodeId>, graph: GraphId, after: Nodes, count: usize, to: Pointer, from: Pointer, bytes: u64,
+        kind: CopyKind,
     ) {
         call.add(node, graph, after, count, Command::Copy(kind.linear(to, from, bytes)?))
     }
@@ -151,11 +162,15 @@ entry_points! {
     fn cudaGraphMemcpyNodeSetParams1D(call, node: NodeId, to: Pointer, from: Pointer, bytes: u64, kind: CopyKind) {
         call.change(node, Command::Copy(kind.linear(to, from, bytes)?))
     }
-    fn cudaGraphMemcpyNodeSetParamsToSymbol(call, node: NodeId, symbol: Word, from: Pointer, bytes: u64, offset: u64, kind: CopyKind) {
+    fn cudaGraphMemcpyNodeSetParamsToSymbol(
+        call, node: NodeId, symbol: Word, from: Pointer, bytes: u64, offset: u64, kind: CopyKind,
+    ) {
         let request = call.copy_to_symbol(symbol.bits(), from, bytes, offset, kind)?;
         call.change(node, Command::Copy(request))
     }
-    fn cudaGraphMemcpyNodeSetParamsFromSymbol(call, node: NodeId, to: Pointer, symbol: Word, bytes: u64, offset: u64, kind: CopyKind) {
+    fn cudaGraphMemcpyNodeSetParamsFromSymbol(
+        call, node: NodeId, to: Pointer, symbol: Word, bytes: u64, offset: u64, kind: CopyKind,
+    ) {
         let request = call.copy_from_symbol(to, symbol.bits(), bytes, offset, kind)?;
         call.change(node, Command::Copy(request))
     }
@@ -166,23 +181,33 @@ entry_points! {
         copy.set(part_of!(call, node, Command::Copy(request) => DriverCopy::of(*request)))
     }
 
-    fn cudaGraphAddMemsetNode | cuGraphAddMemsetNode(call, node: Out<NodeId>, graph: GraphId, after: Nodes, count: usize, fill: In<Fill>) {
+    fn cudaGraphAddMemsetNode | cuGraphAddMemsetNode(
+        call, node: Out<NodeId>, graph: GraphId, after: Nodes, count: usize, fill: In<Fill>,
+    ) {
         call.add_as(node, graph, after, count, fill)
     }
-    fn cudaGraphMemsetNodeSetParams | cuGraphMemsetNodeSetParams(call, node: NodeId, fill: In<Fill>) { call.change_to(node, fill) }
+    fn cudaGraphMemsetNodeSetParams | cuGraphMemsetNodeSetParams(call, node: NodeId, fill: In<Fill>) {
+        call.change_to(node, fill)
+    }
     fn cudaGraphMemsetNodeGetParams | cuGraphMemsetNodeGetParams(call, node: NodeId, fill: Out<Fill>) {
         fill.set(part_of!(call, node, Command::Fill(request) => Fill::of(*request)))
     }
 
-    fn cudaGraphAddHostNode | cuGraphAddHostNode(call, node: Out<NodeId>, graph: GraphId, after: Nodes, count: usize, host: In<HostNode>) {
+    fn cudaGraphAddHostNode | cuGraphAddHostNode(
+        call, node: Out<NodeId>, graph: GraphId, after: Nodes, count: usize, host: In<HostNode>,
+    ) {
         call.add_as(node, graph, after, count, host)
     }
-    fn cudaGraphHostNodeSetParams | cuGraphHostNodeSetParams(call, node: NodeId, host: In<HostNode>) { call.change_to(node, host) }
+    fn cudaGraphHostNodeSetParams | cuGraphHostNodeSetParams(call, node: NodeId, host: In<HostNode>) {
+        call.change_to(node, host)
+    }
     fn cudaGraphHostNodeGetParams | cuGraphHostNodeGetParams(call, node: NodeId, host: Out<[usize; 2]>) {
         host.set(part_of!(call, node, Command::Host(function) => function.declaration))
     }
 
-    fn cudaGraphAddEmptyNode | cuGraphAddEmptyNode(call, node: Out<NodeId>, graph: GraphId, after: Nodes, count: usize) {
+    fn cudaGraphAddEmptyNode | cuGraphAddEmptyNode(
+        call, node: Out<NodeId>, graph: GraphId, after: Nodes, count: usize,
+    ) {
         call.add(node, graph, after, count, Command::Empty)
     }
     fn cudaGraphAddChildGraphNode | cuGraphAddChildGraphNode(
@@ -222,10 +247,14 @@ entry_points! {
     ) {
         call.add_as(node, graph, after, count, allocation)
     }
-    fn cudaGraphMemAllocNodeGetParams | cuGraphMemAllocNodeGetParams(call, node: NodeId, parameters: Out<AllocationNode>) {
+    fn cudaGraphMemAllocNodeGetParams | cuGraphMemAllocNodeGetParams(
+        call, node: NodeId, parameters: Out<AllocationNode>,
+    ) {
         parameters.set(part_of!(call, node, Command::Allocate(allocation) => AllocationNode::of(allocation)))
     }
-    fn cudaGraphAddMemFreeNode | cuGraphAddMemFreeNode(call, node: Out<NodeId>, graph: GraphId, after: Nodes, count: usize, address: Word) {
+    fn cudaGraphAddMemFreeNode | cuGraphAddMemFreeNode(
+        call, node: Out<NodeId>, graph: GraphId, after: Nodes, count: usize, address: Word,
+    ) {
         call.add(node, graph, after, count, Command::Free(address.bits()))
     }
     fn cudaGraphMemFreeNodeGetParams | cuGraphMemFreeNodeGetParams(call, node: NodeId, address: Out<u64>) {
@@ -244,5 +273,7 @@ entry_points! {
     ) {
         call.add_as(node, graph, after, count, parameters)
     }
-    fn cudaGraphNodeSetParams | cuGraphNodeSetParams(call, node: NodeId, parameters: Array<AnyNode>) { call.change_to(node, parameters) }
+    fn cudaGraphNodeSetParams | cuGraphNodeSetParams(call, node: NodeId, parameters: Array<AnyNode>) {
+        call.change_to(node, parameters)
+    }
 }

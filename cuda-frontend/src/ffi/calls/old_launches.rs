@@ -78,8 +78,12 @@ entry_points! {
     fn cuParamSetSize(call, function: FunctionId, bytes: u32) {
         slot(&mut call.prepared(function)?.1, 0, bytes as usize).map(drop)
     }
-    fn cuParamSeti(call, function: FunctionId, offset: u32, value: u32) { call.set_word(function, offset, value.to_le_bytes()) }
-    fn cuParamSetf(call, function: FunctionId, offset: u32, value: f32) { call.set_word(function, offset, value.to_le_bytes()) }
+    fn cuParamSeti(call, function: FunctionId, offset: u32, value: u32) {
+        call.set_word(function, offset, value.to_le_bytes())
+    }
+    fn cuParamSetf(call, function: FunctionId, offset: u32, value: f32) {
+        call.set_word(function, offset, value.to_le_bytes())
+    }
     fn cuParamSetv(call, function: FunctionId, offset: u32, value: Array<u8>, bytes: u32) {
         value.read_into(slot(&mut call.prepared(function)?.1, offset as usize, bytes as usize)?)
     }

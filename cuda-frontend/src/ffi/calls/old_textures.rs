@@ -104,7 +104,9 @@ fn give_offset(offset: Out<u64>, address: u64) -> Result<u64> {
 }
 
 direct_entry_points! {
-    fn __cudaRegisterTexture(binary: u64, declaration: Word, _address: Word, name: Text, _dimensions: i32, reads_fractions: u32) -> () {
+    fn __cudaRegisterTexture(
+        binary: u64, declaration: Word, _address: Word, name: Text, _dimensions: i32, reads_fractions: u32,
+    ) -> () {
         register(binary, declaration.bits(), name, Role::Texture { declaration, reads_fractions })
     }
     fn __cudaRegisterSurface(binary: u64, declaration: u64, _address: Word, name: Text) -> () {
@@ -113,7 +115,9 @@ direct_entry_points! {
 }
 
 entry_points! {
-    fn cudaBindTexture(call, offset: Out<u64>, texture: Word, address: u64, format: In<ChannelDescription>, bytes: u64) {
+    fn cudaBindTexture(
+        call, offset: Out<u64>, texture: Word, address: u64, format: In<ChannelDescription>, bytes: u64,
+    ) {
         let format = TexelFormat::from_runtime(format.get()?)?;
         // The default size is the greatest there is, and stands for the rest of the allocation.
         let rest = call.address_space().allocation(address).map_or(0, |allocation| allocation.end() - address);

@@ -97,17 +97,23 @@ entry_points! {
     fn cudaPointerGetAttributes(call, answer: Out<Description>, address: Word) {
         call.any_context()?;
         let allocation = call.address_space().allocation(address.bits());
-        let description @ Description { memory_type, device, device_pointer, host_pointer } = describe(address.bits(), allocation);
+        let description @ Description { memory_type, device, device_pointer, host_pointer } =
+            describe(address.bits(), allocation);
         if runtime_version() >= 11000 {
             return answer.set(description);
         }
-        let (old_type, is_managed) = (physical_type(allocation.ok_or(Code::InvalidValue)?.kind), (memory_type == MANAGED).into());
+        let (old_type, is_managed) =
+            (physical_type(allocation.ok_or(Code::InvalidValue)?.kind), (memory_type == MANAGED).into());
         if runtime_version() >= 10000 {
             let types = [old_type, memory_type, device.cast_unsigned()];
             return answer.cast().set(TransitionalDescription(types, [device_pointer, host_pointer], is_managed));
         }
         let description = Description { memory_type: old_type, ..description };
-        if runtime_version() >= 6000 { answer.cast().set(OldDescription(description, [is_managed])) } else { answer.set(description) }
+        if runtime_version() >= 6000 {
+            answer.cast().set(OldDescription(description, [is_managed]))
+        } else {
+            answer.set(description)
+        }
     }
     fn cuPointerGetAttribute(call, answer: Word, attribute: u32, address: Word) {
         const HOST_POINTER: u32 = 4;

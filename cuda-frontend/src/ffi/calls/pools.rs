@@ -90,12 +90,16 @@ entry_points! {
     fn cudaDeviceGetDefaultMemPool | cuDeviceGetDefaultMemPool(call, pool: Out<PoolId>, device: i32) {
         pool.set(call.device(device)?.default_pool)
     }
-    fn cudaDeviceGetMemPool | cuDeviceGetMemPool(call, pool: Out<PoolId>, device: i32) { pool.set(call.device(device)?.current_pool) }
+    fn cudaDeviceGetMemPool | cuDeviceGetMemPool(call, pool: Out<PoolId>, device: i32) {
+        pool.set(call.device(device)?.current_pool)
+    }
     fn cudaDeviceSetMemPool | cuDeviceSetMemPool(call, device: i32, pool: PoolId) {
         let device = call.ordinal(device)?;
         call.choose_pool(device, pool)
     }
-    fn cudaMemGetDefaultMemPool | cuMemGetDefaultMemPool(call, pool: Out<PoolId>, location: In<MemoryLocation>, kind: u32) {
+    fn cudaMemGetDefaultMemPool | cuMemGetDefaultMemPool(
+        call, pool: Out<PoolId>, location: In<MemoryLocation>, kind: u32,
+    ) {
         Code::NotSupported.unless(kind == PINNED_TYPE)?;
         pool.set(call.devices[location.get()?.device(call)?].default_pool)
     }
@@ -124,7 +128,9 @@ entry_points! {
     fn cudaMemPoolSetAttribute | cuMemPoolSetAttribute(call, pool: PoolId, attribute: u32, value: Word) {
         let pool = call.pools.get_mut(pool)?;
         match attribute {
-            1..RELEASE_THRESHOLD => value.input().get().map(|policy| pool.reuse_policies[attribute as usize - 1] = policy),
+            1..RELEASE_THRESHOLD => {
+                value.input().get().map(|policy| pool.reuse_policies[attribute as usize - 1] = policy)
+            }
             RELEASE_THRESHOLD => value.input().get().map(|bytes| pool.release_threshold = bytes),
             RESERVED_HIGH => reset_peak(&mut pool.reserved, value),
             USED_HIGH => reset_peak(&mut pool.used, value),

@@ -76,12 +76,19 @@ direct_entry_points! {
         conclude(Face::Runtime, with_driver(|| look_up(name, entry, own_version(), flags, since_12(result))))
     }
     fn cudaGetDriverEntryPoint_ptsz(name: Text, entry: Out<usize>, flags: u64, result: Out<u32>) -> Status {
-        conclude(Face::Runtime, with_driver(|| look_up(name, entry, own_version(), per_thread(flags), since_12(result))))
+        conclude(
+            Face::Runtime,
+            with_driver(|| look_up(name, entry, own_version(), per_thread(flags), since_12(result))),
+        )
     }
-    fn cudaGetDriverEntryPointByVersion(name: Text, entry: Out<usize>, version: u32, flags: u64, result: Out<u32>) -> Status {
+    fn cudaGetDriverEntryPointByVersion(
+        name: Text, entry: Out<usize>, version: u32, flags: u64, result: Out<u32>,
+    ) -> Status {
         conclude(Face::Runtime, with_driver(|| look_up(name, entry, version, flags, result)))
     }
-    fn cudaGetDriverEntryPointByVersion_ptsz(name: Text, entry: Out<usize>, version: u32, flags: u64, result: Out<u32>) -> Status {
+    fn cudaGetDriverEntryPointByVersion_ptsz(
+        name: Text, entry: Out<usize>, version: u32, flags: u64, result: Out<u32>,
+    ) -> Status {
         conclude(Face::Runtime, with_driver(|| look_up(name, entry, version, per_thread(flags), result)))
     }
 }

@@ -48,21 +48,32 @@ impl Call {
 }
 
 entry_points! {
-    fn cuStreamWaitValue32/ptsz | cuStreamWaitValue32_v2/ptsz(call, stream: StreamId, address: Word, value: u32, flags: u32) {
+    fn cuStreamWaitValue32/ptsz | cuStreamWaitValue32_v2/ptsz(
+        call, stream: StreamId, address: Word, value: u32, flags: u32,
+    ) {
         call.submit_to(stream, wait(address, 4, value.into(), flags))
     }
-    fn cuStreamWaitValue64/ptsz | cuStreamWaitValue64_v2/ptsz(call, stream: StreamId, address: Word, value: u64, flags: u32) {
+    fn cuStreamWaitValue64/ptsz | cuStreamWaitValue64_v2/ptsz(
+        call, stream: StreamId, address: Word, value: u64, flags: u32,
+    ) {
         call.submit_to(stream, wait(address, 8, value, flags))
     }
-    fn cuStreamWriteValue32/ptsz | cuStreamWriteValue32_v2/ptsz(call, stream: StreamId, address: Word, value: u32, _flags: u32) {
+    fn cuStreamWriteValue32/ptsz | cuStreamWriteValue32_v2/ptsz(
+        call, stream: StreamId, address: Word, value: u32, _flags: u32,
+    ) {
         call.submit_to(stream, write(address, 4, value.into()))
     }
-    fn cuStreamWriteValue64/ptsz | cuStreamWriteValue64_v2/ptsz(call, stream: StreamId, address: Word, value: u64, _flags: u32) {
+    fn cuStreamWriteValue64/ptsz | cuStreamWriteValue64_v2/ptsz(
+        call, stream: StreamId, address: Word, value: u64, _flags: u32,
+    ) {
         call.submit_to(stream, write(address, 8, value))
     }
     fn cuStreamBatchMemOp/ptsz | cuStreamBatchMemOp_v2/ptsz(
         call, stream: StreamId, count: u32, operations: Array<Operation>, _flags: u32,
     ) {
-        operations.read(count as usize)?.into_iter().try_for_each(|operation| call.submit_to(stream, operation.command()?))
+        operations
+            .read(count as usize)?
+            .into_iter()
+            .try_for_each(|operation| call.submit_to(stream, operation.command()?))
     }
 }

@@ -38,8 +38,12 @@ impl Call {
 
 entry_points! {
     fn cudaStreamCreate(call, stream: Out<StreamId>) { call.give_stream(stream, 0, 0) }
-    fn cudaStreamCreateWithFlags | cuStreamCreate(call, stream: Out<StreamId>, flags: u32) { call.give_stream(stream, flags, 0) }
-    fn cudaStreamCreateWithPriority | cuStreamCreateWithPriority(call, stream: Out<StreamId>, flags: u32, priority: i32) {
+    fn cudaStreamCreateWithFlags | cuStreamCreate(call, stream: Out<StreamId>, flags: u32) {
+        call.give_stream(stream, flags, 0)
+    }
+    fn cudaStreamCreateWithPriority | cuStreamCreateWithPriority(
+        call, stream: Out<StreamId>, flags: u32, priority: i32,
+    ) {
         call.give_stream(stream, flags, priority)
     }
     fn cudaStreamDestroy | cuStreamDestroy | cuStreamDestroy_v2(call, stream: StreamId) {
@@ -56,7 +60,9 @@ entry_points! {
         let stream = call.stream(stream)?;
         call.submit(stream, Command::Host(host_function(function, data)?))
     }
-    fn cudaStreamAddCallback/ptsz | cuStreamAddCallback/ptsz(call, handle: StreamId, callback: Callback, data: usize, flags: u32) {
+    fn cudaStreamAddCallback/ptsz | cuStreamAddCallback/ptsz(
+        call, handle: StreamId, callback: Callback, data: usize, flags: u32,
+    ) {
         let (stream, face) = (call.stream(handle)?, call.face);
         let callback = callback.filter(|_| flags == 0).ok_or(Code::InvalidValue)?;
         if call.live_frontier(stream)?.is_some() {
@@ -72,12 +78,16 @@ entry_points! {
     fn cudaStreamGetPriority/ptsz | cuStreamGetPriority/ptsz(call, stream: StreamId, priority: Out<i32>) {
         priority.set(call.stream_settings(stream)?.priority)
     }
-    fn cudaStreamGetId/ptsz | cuStreamGetId/ptsz(call, stream: StreamId, id: Out<u64>) { id.set(call.stream_settings(stream)?.number) }
+    fn cudaStreamGetId/ptsz | cuStreamGetId/ptsz(call, stream: StreamId, id: Out<u64>) {
+        id.set(call.stream_settings(stream)?.number)
+    }
     fn cudaStreamGetDevice/ptsz | cuStreamGetDevice/ptsz(call, stream: StreamId, device: Out<i32>) {
         let stream = call.stream(stream)?;
         device.set(call.origin(stream)?.device as i32)
     }
-    fn cuStreamGetCtx/ptsz(call, stream: StreamId, context: Out<ContextId>) { context.set(call.stream_settings(stream)?.context) }
+    fn cuStreamGetCtx/ptsz(call, stream: StreamId, context: Out<ContextId>) {
+        context.set(call.stream_settings(stream)?.context)
+    }
     fn cuStreamGetCtx_v2/ptsz(call, stream: StreamId, context: Out<ContextId>, green_context: Out<u64>) {
         green_context.offer(0);
         context.set(call.stream_settings(stream)?.context)

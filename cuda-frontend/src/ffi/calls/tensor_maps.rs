@@ -55,7 +55,8 @@ entry_points! {
         _call, map: Word, element: u32, rank: u32, address: u64, sizes: Array<u64>, strides: Array<u64>,
         box_sizes: Array<u32>, steps: Array<u32>, interleave: u32, swizzle: u32, promotion: u32, fill: u32,
     ) {
-        let tensor = Tensor { element, rank, address, sizes, strides, steps, options: [interleave, swizzle, promotion, fill] };
+        let tensor =
+            Tensor { element, rank, address, sizes, strides, steps, options: [interleave, swizzle, promotion, fill] };
         tensor.encode(map, Traversal::Tiled(&box_sizes.read(tensor.rank()?)?))
     }
     fn cuTensorMapEncodeIm2col(
@@ -63,7 +64,8 @@ entry_points! {
         lower: Array<i32>, upper: Array<i32>, channels: u32, pixels: u32, steps: Array<u32>, interleave: u32,
         swizzle: u32, promotion: u32, fill: u32,
     ) {
-        let tensor = Tensor { element, rank, address, sizes, strides, steps, options: [interleave, swizzle, promotion, fill] };
+        let tensor =
+            Tensor { element, rank, address, sizes, strides, steps, options: [interleave, swizzle, promotion, fill] };
         let spatial = tensor.rank()?.saturating_sub(2);
         let (lower_corner, upper_corner) = (&lower.read(spatial)?, &upper.read(spatial)?);
         tensor.encode(map, Traversal::Im2col { lower_corner, upper_corner, channels, pixels })

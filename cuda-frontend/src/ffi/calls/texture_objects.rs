@@ -92,7 +92,9 @@ entry_points! {
         let object = call.object(resource, None, None)?;
         surface.with(|| call.create_object(object))
     }
-    fn cudaDestroyTextureObject | cudaDestroySurfaceObject | cuTexObjectDestroy | cuSurfObjectDestroy(call, object: ObjectId) {
+    fn cudaDestroyTextureObject | cudaDestroySurfaceObject | cuTexObjectDestroy | cuSurfObjectDestroy(
+        call, object: ObjectId,
+    ) {
         call.context().and_then(|_| call.destroy_object(object))
     }
 
@@ -106,7 +108,9 @@ entry_points! {
     ) {
         resource.set(ResourceDescription::of(call.textures.objects.get(object)?.texels, TexelFormat::for_driver))
     }
-    fn cudaGetTextureObjectTextureDesc | cudaGetTextureObjectTextureDesc_v2(call, description: Word, texture: ObjectId) {
+    fn cudaGetTextureObjectTextureDesc | cudaGetTextureObjectTextureDesc_v2(
+        call, description: Word, texture: ObjectId,
+    ) {
         let whole = [call.description(texture)?.for_runtime()];
         description.array::<u32>().write(&bytemuck::cast_slice(&whole)[..description_words(call)])
     }

@@ -96,10 +96,18 @@ entry_points! {
         }
     }
     fn cuTexRefGetArray | cuSurfRefGetArray(call, array: Out<ArrayId>, reference: ReferenceId) {
-        if let Texels::Array(bound) = call.bound(reference)? { array.set(bound) } else { Err(Code::InvalidValue.into()) }
+        if let Texels::Array(bound) = call.bound(reference)? {
+            array.set(bound)
+        } else {
+            Err(Code::InvalidValue.into())
+        }
     }
     fn cuTexRefGetMipmappedArray(call, array: Out<ArrayId>, reference: ReferenceId) {
-        if let Texels::Mipmapped(bound) = call.bound(reference)? { array.set(bound) } else { Err(Code::InvalidValue.into()) }
+        if let Texels::Mipmapped(bound) = call.bound(reference)? {
+            array.set(bound)
+        } else {
+            Err(Code::InvalidValue.into())
+        }
     }
     fn cuTexRefGetFormat(call, code: Out<u32>, channels: Out<u32>, reference: ReferenceId) {
         let format = call.textures.references.get(reference)?.format.for_driver();
@@ -110,7 +118,9 @@ entry_points! {
     fn cuTexRefGetAddressMode(call, mode: Out<u32>, reference: ReferenceId, axis: u32) {
         mode.set(*call.sampling(reference)?.address_modes.get(axis as usize).ok_or(Code::InvalidValue)?)
     }
-    fn cuTexRefGetFilterMode(call, filter: Out<u32>, reference: ReferenceId) { filter.set(call.sampling(reference)?.filter) }
+    fn cuTexRefGetFilterMode(call, filter: Out<u32>, reference: ReferenceId) {
+        filter.set(call.sampling(reference)?.filter)
+    }
     fn cuTexRefGetMipmapFilterMode(call, filter: Out<u32>, reference: ReferenceId) {
         filter.set(call.sampling(reference)?.level_filter)
     }

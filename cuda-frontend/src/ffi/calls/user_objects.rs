@@ -22,11 +22,14 @@ impl Call {
 }
 
 entry_points! {
-    fn cudaUserObjectCreate | cuUserObjectCreate(call, object: Out<UserObjectId>, data: usize, destroy: HostFn, count: u32, _flags: u32) {
+    fn cudaUserObjectCreate | cuUserObjectCreate(
+        call, object: Out<UserObjectId>, data: usize, destroy: HostFn, count: u32, _flags: u32,
+    ) {
         require(count > 0)?;
         object.with(|| {
             let finalizer = Arc::new(Finalizer(host_function(destroy, data)?));
-            let object = UserObject { finalizer: Arc::downgrade(&finalizer), references: vec![finalizer; count as usize] };
+            let object =
+                UserObject { finalizer: Arc::downgrade(&finalizer), references: vec![finalizer; count as usize] };
             Ok(call.graphs.user_objects.insert(object))
         })
     }
@@ -34,8 +37,12 @@ entry_points! {
         let references = vec![call.finalizer_of(object)?; count as usize];
         call.graphs.user_objects.get_mut(object).map(|object| object.references.extend(references))
     }
-    fn cudaUserObjectRelease | cuUserObjectRelease(call, object: UserObjectId, count: u32) { call.release_references(object, count) }
-    fn cudaGraphRetainUserObject | cuGraphRetainUserObject(call, graph: GraphId, object: UserObjectId, count: u32, flags: u32) {
+    fn cudaUserObjectRelease | cuUserObjectRelease(call, object: UserObjectId, count: u32) {
+        call.release_references(object, count)
+    }
+    fn cudaGraphRetainUserObject | cuGraphRetainUserObject(
+        call, graph: GraphId, object: UserObjectId, count: u32, flags: u32,
+    ) {
         const MOVE: u32 = 1;
         let references = vec![call.finalizer_of(object)?; count as usize];
         call.graphs.graphs.get_mut(graph)?.resources.extend(references);
@@ -45,7 +52,8 @@ entry_points! {
         let finalizer = call.finalizer_of(object)?;
         let resources = &mut call.graphs.graphs.get_mut(graph)?.resources;
         for _ in 0..count {
-            resources.remove(resources.iter().position(|held| Arc::ptr_eq(held, &finalizer)).ok_or(Code::InvalidValue)?);
+            resources
+                .remove(resources.iter().position(|held| Arc::ptr_eq(held, &finalizer)).ok_or(Code::InvalidValue)?);
         }
         Ok(())
     }
