@@ -69,6 +69,7 @@ mod error;
 mod graph;
 mod policy;
 mod port;
+mod prefetch;
 mod run;
 mod services;
 mod statistics;

@@ -2,8 +2,11 @@
 
 use super::wiring::FRACTION_BITS;
 use super::{Credit, Envelope, Message, MessageType, Outbox, Wiring};
+use crate::prefetch::{prefetch, prefetch_line};
 use crate::{Clock, Cycle, NEVER, Result};
 use std::any::TypeId;
+
+const PREFETCHED_BYTES: usize = 2048;
 
 #[repr(C)]
 pub(crate) struct InputState {
@@ -16,6 +19,8 @@ pub(crate) struct InputState {
     /// `queue[head..]` waits, ordered by arrival, then sender, then order of sending.
     head: usize,
     queue: Vec<Envelope>,
+    /// The size of the last delivery.
+    delivered: usize,
     /// The type of every payload in the queue: links only join ports of one type.
     message: TypeId,
     pub wiring: Wiring,
@@ -23,7 +28,7 @@ pub(crate) struct InputState {
 
 impl InputState {
     pub fn new(message: TypeId, wiring: Wiring) -> InputState {
-        InputState { ready: NEVER, retry: 0, free: 0, head: 0, queue: Vec::new(), message, wiring }
+        InputState { ready: NEVER, retry: 0, free: 0, head: 0, queue: Vec::new(), delivered: 0, message, wiring }
     }
 
     #[inline]
@@ -43,27 +48,43 @@ impl InputState {
         if due > woken { due } else { NEVER }
     }
 
-    /// Queues a message, and returns its cycle if it is now the first.
+    /// Merges messages, which are in order, into the queue. Returns the first one's cycle if it now leads the queue.
     #[inline]
-    pub fn deliver(&mut self, envelope: &Envelope) -> Cycle {
-        if self.queue.len() == self.queue.capacity() && self.head * 2 >= self.queue.len() {
+    pub fn deliver<'a>(&mut self, new: impl DoubleEndedIterator<Item = &'a Envelope> + Clone) -> Cycle {
+        if self.head * 2 >= self.queue.len() {
             self.queue.drain(..self.head);
             self.head = 0;
         }
-        self.queue.push(*envelope);
-        let order = |envelope: &Envelope| u128::from(envelope.arrival) << 16 | u128::from(envelope.peer);
-        let waiting = &mut self.queue[self.head..];
-        let mut position = waiting.len() - 1;
-        while position > 0 && order(&waiting[position - 1]) > order(envelope) {
-            waiting[position] = waiting[position - 1];
-            position -= 1;
+        let mut old = self.queue.len();
+        self.queue.extend(new.clone().copied());
+        self.delivered = self.queue.len() - old;
+        if old > self.head && self.queue[old - 1].order() > self.queue[old].order() {
+            let mut free = self.queue.len();
+            for envelope in new.rev() {
+                while old > self.head && self.queue[old - 1].order() > envelope.order() {
+                    (old, free) = (old - 1, free - 1);
+                    self.queue[free] = self.queue[old];
+                }
+                free -= 1;
+                self.queue[free] = *envelope;
+            }
         }
-        waiting[position] = *envelope;
-        if position > 0 {
+        if old > self.head {
             return NEVER;
         }
-        self.ready = envelope.arrival.max(self.free >> FRACTION_BITS);
+        self.ready = self.queue[self.head].arrival.max(self.free >> FRACTION_BITS);
         self.ready
+    }
+
+    /// Starts to fetch what a delivery will move, and where it will put it.
+    #[inline]
+    pub fn prefetch(&self) {
+        prefetch(self.waiting(), PREFETCHED_BYTES);
+        // The last delivery tells how much room the next will take.
+        let room =
+            self.queue.as_ptr().wrapping_add(if self.head * 2 >= self.queue.len() { 0 } else { self.queue.len() });
+        (0..self.delivered.min(PREFETCHED_BYTES / size_of::<Envelope>()))
+            .for_each(|index| prefetch_line(room.wrapping_add(index)));
     }
 
     #[inline]

@@ -1,10 +1,14 @@
 //! Messages and credits on their way from one component to another.
 
 use super::Payload;
+use crate::prefetch::prefetch_line;
 use crate::{Cycle, Time};
 
+/// How many envelopes ahead a bag's memory is fetched.
+const WRITE_AHEAD: usize = 8;
+
 /// A component and one of its inputs or outputs, packed so that an array's ports are evenly spaced numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Address(pub u32);
 
 impl Address {
@@ -37,8 +41,16 @@ pub(crate) struct Envelope {
     pub payload: Payload,
 }
 
+impl Envelope {
+    /// Its rank in a queue. Equal ones stay in the order in which they were sent.
+    #[inline]
+    pub fn order(&self) -> u64 {
+        self.arrival << 16 | u64::from(self.peer)
+    }
+}
+
 /// Room for one more message, on its way back to the sender.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Credit {
     /// In the sender's cycles.
     pub arrival: Cycle,
@@ -49,6 +61,8 @@ pub(crate) struct Credit {
 #[derive(Default)]
 pub(crate) struct Mail {
     pub messages: Vec<Envelope>,
+    /// The island that each is for, apart, so that they can be sorted without being read.
+    pub islands: Vec<u32>,
     pub credits: Vec<Credit>,
 }
 
@@ -56,6 +70,13 @@ impl Mail {
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.messages.is_empty() && self.credits.is_empty()
+    }
+
+    #[inline]
+    pub fn clear(&mut self) {
+        self.messages.clear();
+        self.islands.clear();
+        self.credits.clear();
     }
 }
 
@@ -79,6 +100,16 @@ pub(crate) struct Outbox {
 }
 
 impl Outbox {
+    /// Posts a message that arrives at `time`.
+    #[inline]
+    pub fn post(&mut self, envelope: Envelope, within_window: bool, time: Time) {
+        let island = self.places[envelope.to.node()].island;
+        let bag = self.bag(envelope.to, within_window, time);
+        prefetch_line(bag.messages.as_ptr_range().end.wrapping_add(WRITE_AHEAD));
+        bag.messages.push(envelope);
+        bag.islands.push(island);
+    }
+
     /// The bag for mail to `to` that arrives at `time`.
     #[inline]
     pub fn bag(&mut self, to: Address, within_window: bool, time: Time) -> &mut Mail {

@@ -2,49 +2,78 @@
 
 use super::wiring::FRACTION_BITS;
 use super::{Credit, Envelope, Message, Outbox, Payload, Wiring};
+use crate::prefetch::prefetch;
 use crate::{Clock, Cycle, NEVER};
 use serde::{Deserialize, Serialize};
 use std::any::TypeId;
 
 /// Set in a peer's count of used credits while the component waits for one.
 const WANTED: u16 = 1 << 15;
+const PREFETCHED_BYTES: usize = 512;
 
-/// Credits come back lazily: those on their way are only looked at when a peer seems to have none left.
+/// A credit on its way back: its arrival, above its peer.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+struct Returning(u64);
+
+impl Returning {
+    fn arrival(self) -> Cycle {
+        self.0 >> 16
+    }
+
+    fn peer(self) -> usize {
+        usize::from(self.0 as u16)
+    }
+}
+
+/// Credits come back lazily: those on their way are only put in order when a peer seems to have none left.
 #[derive(Clone, Serialize, Deserialize)]
 #[repr(C)]
 pub(crate) struct Flow {
     /// How many peers are `WANTED`.
     wanted: u32,
+    /// Whether `returning` is in order, the latest first.
+    sorted: bool,
+    /// The arrival of the last credit that was waited for.
+    awaited: Cycle,
     /// When the wire is free, in fractions of a cycle.
     free: u64,
-    /// The earliest arrival in `returning`.
-    first_return: Cycle,
-    /// The arrival and the peer of each credit on its way back, in no order.
-    returning: Vec<(Cycle, u16)>,
+    returning: Vec<Returning>,
     /// For each peer, the credits in use.
     used: Box<[u16]>,
 }
 
 impl Flow {
     fn new(peers: usize) -> Flow {
-        Flow { wanted: 0, free: 0, first_return: NEVER, returning: Vec::new(), used: vec![0; peers].into() }
+        Flow { wanted: 0, sorted: true, awaited: 0, free: 0, returning: Vec::new(), used: vec![0; peers].into() }
     }
 
     /// Counts the credits that have arrived by `now`.
     #[inline(never)]
     fn collect(&mut self, now: Cycle) {
-        let mut first_return = NEVER;
-        self.returning.retain(|&(arrival, peer)| {
-            if arrival > now {
-                first_return = first_return.min(arrival);
-                return true;
+        if !std::mem::replace(&mut self.sorted, true) {
+            self.returning.sort_unstable_by(|first, second| second.cmp(first));
+        }
+        while let Some(credit) = self.returning.pop_if(|credit| credit.arrival() <= now) {
+            let used = &mut self.used[credit.peer()];
+            if *used & WANTED != 0 {
+                (self.wanted, self.awaited) = (self.wanted - 1, credit.arrival());
             }
-            let used = &mut self.used[usize::from(peer)];
-            self.wanted -= u32::from(*used & WANTED != 0);
             *used = (*used & !WANTED) - 1;
-            false
-        });
-        self.first_return = first_return;
+        }
+    }
+
+    /// Counts the credits that had arrived by the last wake-up, none of which is waited for any more.
+    #[inline(never)]
+    fn make_room(&mut self, woken: Cycle) {
+        let mut kept = 0;
+        for index in 0..self.returning.len() {
+            let credit = self.returning[index];
+            self.used[credit.peer()] -= u16::from(credit.arrival() <= woken);
+            self.returning[kept] = credit;
+            kept += usize::from(credit.arrival() > woken);
+        }
+        self.returning.truncate(kept);
+        self.returning.reserve(kept);
     }
 }
 
@@ -72,7 +101,7 @@ impl OutputState {
     pub fn has_credit(&mut self, peer: usize, now: Cycle) -> bool {
         let Some(&used) = self.flow.used.get(peer) else { self.no_such_peer(peer) };
         let credits = self.wiring.run(peer as u16).credits;
-        used < credits || credits == 0 || self.wait_for_credit(peer, now)
+        used < credits || credits == 0 || self.wait_for_credit(peer, credits, now)
     }
 
     #[cold]
@@ -80,24 +109,15 @@ impl OutputState {
         panic!("sent to peer {peer} of a port that has {}", self.flow.used.len())
     }
 
-    /// Takes back one credit of `peer` if it has arrived. Those of other peers that are waited for stay, to wake
-    /// the component.
-    fn wait_for_credit(&mut self, peer: usize, now: Cycle) -> bool {
+    fn wait_for_credit(&mut self, peer: usize, credits: u16, now: Cycle) -> bool {
         let flow = &mut self.flow;
-        let before = flow.used[peer];
-        if flow.first_return <= now {
-            if flow.wanted == u32::from(before & WANTED != 0) {
-                flow.collect(now);
-            } else if let Some(index) = flow.returning.iter().position(|c| usize::from(c.1) == peer && c.0 <= now) {
-                flow.returning.remove(index);
-                flow.wanted -= u32::from(before & WANTED != 0);
-                flow.used[peer] = (before & !WANTED) - 1;
-            }
-        }
-        if flow.used[peer] != before {
+        flow.wanted -= u32::from(flow.used[peer] & WANTED != 0);
+        flow.used[peer] &= !WANTED;
+        flow.collect(now);
+        if flow.used[peer] < credits {
             return true;
         }
-        flow.wanted += u32::from(before & WANTED == 0);
+        flow.wanted += 1;
         flow.used[peer] |= WANTED;
         false
     }
@@ -122,7 +142,7 @@ impl OutputState {
         let (to, peer) = run.far_end(peer as u16);
         let (time, arrival) = run.arrival(clock.time_of(start >> FRACTION_BITS));
         let envelope = Envelope { arrival, to, peer, bytes, payload: Payload::new(message) };
-        outbox.bag(to, run.within_window, time).messages.push(envelope);
+        outbox.post(envelope, run.within_window, time);
         start >> FRACTION_BITS
     }
 
@@ -130,28 +150,37 @@ impl OutputState {
     #[inline]
     pub fn deliver(&mut self, credit: &Credit, woken: Cycle) -> Cycle {
         let flow = &mut self.flow;
-        if flow.returning.len() == flow.returning.capacity() && flow.first_return <= woken {
-            flow.collect(woken);
-            flow.returning.reserve(flow.returning.len());
+        if flow.returning.len() == flow.returning.capacity() {
+            flow.make_room(woken);
         }
-        flow.returning.push((credit.arrival, credit.peer));
-        flow.first_return = flow.first_return.min(credit.arrival);
+        flow.returning.push(Returning(credit.arrival << 16 | u64::from(credit.peer)));
+        flow.sorted = false;
         if flow.wanted > 0 && flow.used[usize::from(credit.peer)] & WANTED != 0 { credit.arrival } else { NEVER }
     }
 
     /// When the first credit arrives that a component, last woken at `woken`, still waits for.
     #[inline]
     pub fn next_wake(&mut self, woken: Cycle) -> Cycle {
-        if self.flow.wanted == 0 { NEVER } else { self.first_wanted_return(woken) }
+        match self.flow.awaited {
+            // It came while the component worked on, which may not have looked again.
+            awaited if awaited > woken => awaited,
+            _ if self.flow.wanted == 0 => NEVER,
+            _ => self.first_wanted_return(woken),
+        }
     }
 
     fn first_wanted_return(&mut self, woken: Cycle) -> Cycle {
         let flow = &mut self.flow;
-        if flow.first_return <= woken {
-            flow.collect(woken);
-        }
-        let wanted = flow.returning.iter().filter(|credit| flow.used[usize::from(credit.1)] & WANTED != 0);
-        wanted.map(|credit| credit.0).min().unwrap_or(NEVER)
+        flow.collect(woken);
+        let first = flow.returning.iter().rfind(|credit| flow.wanted > 0 && flow.used[credit.peer()] & WANTED != 0);
+        first.map_or(NEVER, |credit| credit.arrival())
+    }
+
+    /// Starts to fetch its credits.
+    #[inline]
+    pub fn prefetch(&self) {
+        prefetch(&self.flow.used[..], PREFETCHED_BYTES);
+        prefetch(&self.flow.returning[..], PREFETCHED_BYTES);
     }
 
     /// The peers that the component waits for room at.

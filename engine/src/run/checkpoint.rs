@@ -109,7 +109,7 @@ fn restore_cell(node: &Node, cell: &mut Cell, saved: SavedCell) -> Result<()> {
         for SavedMessage { arrival, peer, bytes, payload } in saved.messages {
             ensure!(usize::from(peer) < input.wiring.peers(), "it was saved with other links");
             let to = Address::new(node.id().index(), index);
-            input.deliver(&Envelope { arrival, to, peer, bytes, payload: (message.restore)(&payload)? });
+            input.deliver([&Envelope { arrival, to, peer, bytes, payload: (message.restore)(&payload)? }].into_iter());
         }
     }
     Ok(())

@@ -5,6 +5,7 @@ use super::crew::Crew;
 use super::hook::{Epoch, EpochHook};
 use super::host::Meter;
 use super::panics;
+use super::post::Post;
 use super::worker::Window;
 use crate::{Error, Graph, Result, Time};
 use std::sync::Arc;
@@ -83,14 +84,10 @@ impl Conductor {
         Time((time - self.origin).0.checked_next_multiple_of(self.graph.epoch().0).unwrap_or(u64::MAX))
     }
 
-    /// Takes in the last step's results and picks the next. `deliver_posted` empties the mailboxes between workers.
-    pub fn next_step(&mut self, deliver_posted: impl Fn(&mut Crew)) -> Step {
+    /// Takes in the last step's results and picks the next. `settle` delivers all the mail that is under way.
+    pub fn next_step(&mut self, mut settle: impl FnMut(&mut Crew)) -> Step {
         let start = self.timing.then(Instant::now);
-        let settle = |crew: &mut Crew| {
-            crew.workers.iter_mut().enumerate().for_each(|(index, worker)| worker.deliver_own_mail(index));
-            deliver_posted(crew);
-        };
-        self.previous = self.choose(&settle);
+        self.previous = self.choose(&mut settle);
         if let Step::Finish(_) = self.previous {
             settle(&mut self.crew);
             (self.stop, self.epoch_is_open, self.timing) = (false, false, false);
@@ -101,7 +98,7 @@ impl Conductor {
         self.previous
     }
 
-    fn choose(&mut self, settle: &impl Fn(&mut Crew)) -> Step {
+    fn choose(&mut self, settle: &mut impl FnMut(&mut Crew)) -> Step {
         if let Step::Window(window) = self.previous {
             self.gather(window);
         }
@@ -178,10 +175,14 @@ impl Conductor {
     }
 
     /// Runs on this thread alone, with no lock or barrier, until a step that isn't work.
-    pub fn run_alone(&mut self) -> Step {
+    pub fn run_alone(&mut self, post: &mut Post) -> Step {
         loop {
-            match self.next_step(|_| {}) {
-                Step::Window(window) => self.crew.workers[0].run_alone(window),
+            let settle = |crew: &mut Crew| {
+                post.receive(0, &mut crew.workers[0].outbox.bags[0]);
+                crew.workers[0].deliver(post, 1);
+            };
+            match self.next_step(settle) {
+                Step::Window(window) => self.crew.workers[0].run_alone(window, post),
                 Step::Commit => self.call_hook(|hook, _| hook.parallel(0, 1)),
                 end => return end,
             }

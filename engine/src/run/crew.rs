@@ -100,7 +100,7 @@ impl Crew {
         let place = self.places[node.index()];
         let clock = self.cell(node).ports.clock;
         let cycle = clock.cycle_from(now);
-        self.workers[place.worker as usize].wake(place, |island| island.wake(place.member, cycle));
+        self.workers[place.worker as usize].wake(place, cycle);
         self.next_event = self.next_event.min(clock.time_of(cycle));
     }
 

@@ -3,11 +3,14 @@
 use super::cell::Cell;
 use super::panics;
 use crate::context::Signals;
-use crate::port::{Credit, Envelope, Outbox};
+use crate::port::{Credit, Envelope, InputState, Outbox, OutputState};
+use crate::prefetch::prefetch;
 use crate::{Context, Cycle, Error, NEVER, NodeId, Time};
 use smallvec::SmallVec;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+
+const PREFETCHED_BYTES: usize = 2048;
 
 /// An error of one component. Of several in a window, the earliest is reported.
 pub(super) struct Failure {
@@ -72,17 +75,40 @@ impl Island {
         Some(cell.due())
     }
 
+    /// Delivers messages, which are in order, to one input.
     #[inline]
-    pub fn deliver_message(&mut self, member: u32, envelope: &Envelope) -> Option<Time> {
-        let cycle = self.cells[member as usize].ports.inputs[envelope.to.port()].deliver(envelope);
-        self.wake(member, cycle)
+    pub fn deliver_messages<'a>(
+        &mut self,
+        member: u32,
+        input: usize,
+        messages: impl DoubleEndedIterator<Item = &'a Envelope> + Clone,
+    ) {
+        let cycle = self.cells[member as usize].ports.inputs[input].deliver(messages);
+        self.wake(member, cycle);
     }
 
     #[inline]
-    pub fn deliver_credit(&mut self, member: u32, credit: &Credit) -> Option<Time> {
+    pub fn deliver_credit(&mut self, member: u32, credit: &Credit) {
         let ports = &mut self.cells[member as usize].ports;
         let cycle = ports.outputs[credit.to.port()].deliver(credit, ports.woken);
-        self.wake(member, cycle)
+        self.wake(member, cycle);
+    }
+
+    /// Starts to fetch its first member and the state of that one's ports.
+    #[inline]
+    pub fn prefetch_state(&self) {
+        let Cell { ports, component, .. } = &self.cells[0];
+        prefetch(&ports.inputs[..], PREFETCHED_BYTES);
+        prefetch(&ports.outputs[..], PREFETCHED_BYTES);
+        prefetch(&**component, PREFETCHED_BYTES);
+    }
+
+    /// Starts to fetch what that state points to.
+    #[inline]
+    pub fn prefetch_queues(&self) {
+        let ports = &self.cells[0].ports;
+        ports.inputs.iter().for_each(InputState::prefetch);
+        ports.outputs.iter().for_each(OutputState::prefetch);
     }
 
     /// Runs every event before `end`, given that cycle 0 was at `origin`.
@@ -108,12 +134,13 @@ impl Island {
 
     fn deliver_own_mail(&mut self, outbox: &mut Outbox) {
         let Some(bag) = outbox.bags.last_mut() else { return };
-        for envelope in bag.messages.drain(..) {
-            self.deliver_message(outbox.places[envelope.to.node()].member, &envelope);
+        for envelope in &bag.messages {
+            self.deliver_messages(outbox.places[envelope.to.node()].member, envelope.to.port(), [envelope].into_iter());
         }
-        for credit in bag.credits.drain(..) {
-            self.deliver_credit(outbox.places[credit.to.node()].member, &credit);
+        for credit in &bag.credits {
+            self.deliver_credit(outbox.places[credit.to.node()].member, credit);
         }
+        bag.clear();
     }
 }
 

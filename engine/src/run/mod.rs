@@ -16,6 +16,7 @@ mod island;
 mod links;
 mod panics;
 mod pool;
+mod post;
 mod simulation;
 mod worker;
 

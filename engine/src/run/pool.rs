@@ -5,13 +5,14 @@ use super::conductor::{Conductor, Step};
 use super::crew::Crew;
 use super::island::Island;
 use super::panics;
+use super::post::Post;
 use super::worker::{Window, Worker};
 use crate::port::Mail;
 use crate::{EpochHook, Error, Result};
 use crossbeam::atomic::AtomicCell;
 use crossbeam::deque::{self, Steal, Stealer};
 use crossbeam::utils::CachePadded;
-use parking_lot::{Mutex, RwLock};
+use parking_lot::{Mutex, RwLock, RwLockWriteGuard};
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 use std::time::Instant;
@@ -40,12 +41,14 @@ struct Shared {
     /// By the parity of the window, then receiver, then sender: one window's mail is posted while the last one's is
     /// still being collected.
     mailboxes: Vec<CachePadded<Mutex<Mail>>>,
+    /// Each worker's mail of the last window, which whoever runs one of its islands reads.
+    posts: Vec<CachePadded<RwLock<Post>>>,
     stealers: Vec<Stealer<Box<Island>>>,
 }
 
 impl Pool {
     /// Starts `threads - 1` helpers.
-    pub fn new(threads: usize) -> Result<Pool> {
+    pub fn new(threads: usize, islands: usize) -> Result<Pool> {
         let mut queues: Vec<Queue> = (0..threads).map(|_| Queue::new_lifo()).collect();
         let shared = Arc::new(Shared {
             barrier: Barrier::new(threads),
@@ -55,6 +58,7 @@ impl Pool {
             hook_failure: Mutex::new(None),
             desks: (0..threads).map(|_| CachePadded::default()).collect(),
             mailboxes: (0..2 * threads * threads).map(|_| CachePadded::default()).collect(),
+            posts: (0..threads).map(|_| RwLock::new(Post::new(islands, threads)).into()).collect(),
             stealers: queues.iter().map(Queue::stealer).collect(),
         });
         // A helper only goes to the barrier once all have started, so that a failure strands none there.
@@ -126,29 +130,37 @@ impl Shared {
         &self.mailboxes[(number as usize % 2 * threads + receiver) * threads..][..threads]
     }
 
-    fn collect_mail(&self, worker: &mut Worker, index: usize, number: u64) {
-        self.mailboxes(number, index).iter().for_each(|mailbox| worker.deliver(&mut mailbox.lock()));
+    /// Moves the mail of window `number` for worker `index` into its post.
+    fn collect_mail(&self, post: &mut Post, worker: &mut Worker, index: usize, number: u64) {
+        for (sender, mailbox) in self.mailboxes(number, index).iter().enumerate() {
+            match sender == index {
+                true => post.receive(sender, &mut worker.outbox.bags[index]),
+                false => post.receive(sender, &mut mailbox.lock()),
+            }
+        }
     }
 
     fn deliver_posted(&self, crew: &mut Crew, number: u64) {
-        crew.workers.iter_mut().enumerate().for_each(|(index, worker)| self.collect_mail(worker, index, number));
+        for (index, worker) in crew.workers.iter_mut().enumerate() {
+            let post = &mut *self.posts[index].write();
+            self.collect_mail(post, worker, index, number);
+            worker.deliver(post, self.posts.len());
+        }
     }
 
     fn run_window(&self, worker: &mut Worker, index: usize, queue: &Queue, window: Window, number: u64) {
-        worker.deliver_own_mail(index);
-        self.collect_mail(worker, index, number - 1);
-        worker.begin(window);
+        let mut post = self.posts[index].write();
+        self.collect_mail(&mut post, worker, index, number - 1);
+        worker.begin(window, &mut post, self.posts.len());
+        let post = RwLockWriteGuard::downgrade(post);
         while let Some(island) = worker.ready.pop() {
             queue.push(worker.release(island as usize));
         }
-        while let Some(mut island) = queue.pop() {
-            worker.run(&mut island, window);
-            worker.adopt(island);
-        }
-        for victim in self.stealers[index + 1..].iter().chain(&self.stealers[..index]) {
-            while !victim.is_empty() {
-                if let Steal::Success(mut island) = victim.steal() {
-                    worker.run(&mut island, window);
+        worker.run_all(&post, window, |_| queue.pop());
+        for victim in (index + 1..self.posts.len()).chain(0..index) {
+            while !self.stealers[victim].is_empty() {
+                if let Steal::Success(mut island) = self.stealers[victim].steal() {
+                    worker.run(&mut island, &self.posts[victim].read(), window);
                     worker.borrowed.push(island);
                 }
             }

@@ -5,6 +5,7 @@ use super::conductor::{Conductor, Outcome, Step};
 use super::crew::Crew;
 use super::island::Island;
 use super::pool::Pool;
+use super::post::Post;
 use super::{EpochHook, HostStatistics, LinkStatistics, checkpoint, deadlock, links, panics};
 use crate::statistics::Harvest;
 use crate::{Component, Error, Graph, JobId, NodeId, Result, Services, Statistics, Time};
@@ -46,6 +47,8 @@ pub struct Simulation {
     conductor: Option<Box<Conductor>>,
     /// Started when there is first enough work to share.
     pool: Option<Pool>,
+    /// The first worker's mail while it runs alone.
+    post: Post,
     /// For each component, the counters of finished jobs.
     totals: Vec<Statistics>,
 }
@@ -66,6 +69,7 @@ impl Simulation {
         let conductor = Some(Box::new(Conductor::new(graph.clone(), crew, threads.always)));
         Ok(Simulation {
             totals: vec![Statistics::default(); graph.nodes().len()],
+            post: Post::new(graph.islands(), 1),
             graph,
             services,
             conductor,
@@ -105,7 +109,10 @@ impl Simulation {
         conductor.until = conductor.boundary_from(until);
         loop {
             let (start, workers) = (Instant::now(), self.conductor().crew.active);
-            let step = if workers == 1 { self.conductor_mut().run_alone() } else { self.run_on_pool(workers)? };
+            let step = match workers {
+                1 => self.conductor.as_mut().expect(BETWEEN_RUNS).run_alone(&mut self.post),
+                _ => self.run_on_pool(workers)?,
+            };
             let (conductor, elapsed) = (self.conductor_mut(), start.elapsed());
             conductor.meter.wall += elapsed;
             if workers == 1 {
@@ -120,7 +127,7 @@ impl Simulation {
     fn run_on_pool(&mut self, threads: usize) -> Result<Step> {
         let pool = match &mut self.pool {
             Some(pool) => pool,
-            none => none.insert(Pool::new(threads)?),
+            none => none.insert(Pool::new(threads, self.graph.islands())?),
         };
         let (conductor, step) = pool.run(self.conductor.take().expect(BETWEEN_RUNS));
         self.conductor = Some(conductor);

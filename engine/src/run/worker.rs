@@ -2,10 +2,15 @@
 
 use super::host::Sample;
 use super::island::{Failure, Island};
-use crate::Time;
+use super::post::Post;
 use crate::context::Signals;
 use crate::port::{Mail, Outbox, Place};
+use crate::prefetch::prefetch;
+use crate::{Cycle, Time};
 use std::time::{Duration, Instant};
+
+/// So few stay in the host's cache from one window to the next, and need no prefetching.
+const FEW_ISLANDS: usize = 8;
 
 /// A stretch of time that islands run through apart.
 #[derive(Clone, Copy)]
@@ -67,9 +72,11 @@ pub(super) struct Worker {
     pub outbox: Outbox,
     /// By id; `None` for other workers' islands.
     pub islands: Vec<Option<Box<Island>>>,
-    /// The islands with an event in this window.
+    /// The islands with mail or an event in this window.
     pub ready: Vec<u32>,
     schedule: Schedule,
+    /// Room to sort mail in.
+    keys: Vec<u64>,
 }
 
 impl Worker {
@@ -82,6 +89,7 @@ impl Worker {
             outbox: Outbox { bags: (0..=workers).map(|_| Mail::default()).collect(), ..Outbox::default() },
             islands: (0..islands).map(|_| None).collect(),
             ready: Vec::new(),
+            keys: Vec::new(),
             schedule: Schedule { due: vec![Time::NEVER; islands], armed: vec![0; islands.div_ceil(64)] },
         }
     }
@@ -99,38 +107,28 @@ impl Worker {
         self.islands[island].take().expect("the island is with its worker")
     }
 
-    /// Lets `change` wake a member of one of its islands.
-    #[inline]
-    pub fn wake(&mut self, place: Place, change: impl FnOnce(&mut Island) -> Option<Time>) {
+    /// Wakes a member of one of its islands no later than `cycle`.
+    pub fn wake(&mut self, place: Place, cycle: Cycle) {
         let island = self.islands[place.island as usize].as_mut().expect("the island is with its worker");
-        self.schedule.lower(place.island as usize, change(island));
+        self.schedule.lower(place.island as usize, island.wake(place.member, cycle));
     }
 
-    /// Empties `mail` into the queues of its components.
-    pub fn deliver(&mut self, mail: &mut Mail) {
-        for envelope in &mail.messages {
-            let place = self.outbox.places[envelope.to.node()];
-            self.wake(place, |island| island.deliver_message(place.member, envelope));
-        }
-        for credit in &mail.credits {
-            let place = self.outbox.places[credit.to.node()];
-            self.wake(place, |island| island.deliver_credit(place.member, credit));
-        }
-        mail.messages.clear();
-        mail.credits.clear();
-    }
-
-    /// Delivers what it sent to itself, as worker number `index`.
-    pub fn deliver_own_mail(&mut self, index: usize) {
-        if !self.outbox.bags[index].is_empty() {
-            let mut mail = std::mem::take(&mut self.outbox.bags[index]);
-            self.deliver(&mut mail);
-            self.outbox.bags[index] = mail;
+    /// Delivers the `post` of the first `senders` workers at once, between windows.
+    pub fn deliver(&mut self, post: &mut Post, senders: usize) {
+        let mut addressed: Vec<u32> = post.sort(senders, &self.outbox.places).collect();
+        addressed.sort_unstable();
+        addressed.dedup();
+        for island in addressed {
+            let mut island = self.release(island as usize);
+            post.deliver(&mut island, &self.outbox.places, &mut self.keys);
+            self.adopt(island);
         }
     }
 
-    /// Lists the islands that are `ready`.
-    pub fn begin(&mut self, window: Window) {
+    /// Lists the islands that are `ready`: those that are due, and those with mail in `post`.
+    pub fn begin(&mut self, window: Window, post: &mut Post, senders: usize) {
+        post.sort(senders, &self.outbox.places)
+            .for_each(|island| self.schedule.lower(island as usize, Some(Time::ZERO)));
         self.outbox.earliest = Time::NEVER;
         self.ready.clear();
         let mut later = Time::NEVER;
@@ -148,30 +146,66 @@ impl Worker {
         self.summary.next_event = later;
     }
 
-    /// Runs one island, its own or another's, through the window.
+    /// Gives one island, its own or another's, its share of `post`, and runs it through the window.
     #[inline]
-    pub fn run(&mut self, island: &mut Island, window: Window) {
+    pub fn run(&mut self, island: &mut Island, post: &Post, window: Window) {
         let start = window.timed.then(Instant::now);
-        if let Err(failure) = island.run(window.end, window.origin, &mut self.outbox, &mut self.signals) {
-            self.summary.fail(failure);
+        post.deliver(island, &self.outbox.places, &mut self.keys);
+        if island.due() < window.end {
+            self.summary.ran = true;
+            if let Err(failure) = island.run(window.end, window.origin, &mut self.outbox, &mut self.signals) {
+                self.summary.fail(failure);
+            }
         }
         if let Some(start) = start {
             let nanoseconds = start.elapsed().as_nanos() as u64;
             island.load += nanoseconds;
             self.summary.sample.add(Sample { work: nanoseconds, longest: nanoseconds });
         }
-        self.summary.ran = true;
         self.summary.next_event = self.summary.next_event.min(island.due()).min(self.outbox.earliest);
     }
 
+    /// Runs its own islands as `next` gives them. Meanwhile the next three are fetched from the host's memory, each
+    /// one pointer deeper than the one behind it.
+    #[inline]
+    pub fn run_all(&mut self, post: &Post, window: Window, mut next: impl FnMut(&mut Self) -> Option<Box<Island>>) {
+        let mut line: [Option<Box<Island>>; 3] = [None, None, None];
+        loop {
+            let [first, second, third] = line;
+            line = [second, third, next(self)];
+            if let Some(island) = &line[2] {
+                prefetch(&**island, usize::MAX);
+            }
+            if let Some(island) = &line[1] {
+                island.prefetch_state();
+                post.prefetch_index(island.id);
+            }
+            if let Some(island) = &line[0] {
+                island.prefetch_queues();
+                post.prefetch_messages(island.id);
+            }
+            if let Some(mut island) = first {
+                self.run(&mut island, post, window);
+                self.adopt(island);
+            } else if line.iter().all(Option::is_none) {
+                return;
+            }
+        }
+    }
+
     /// Runs a whole window as the only worker.
-    pub fn run_alone(&mut self, window: Window) {
-        self.deliver_own_mail(0);
-        self.begin(window);
-        for position in 0..self.ready.len() {
-            let mut island = self.release(self.ready[position] as usize);
-            self.run(&mut island, window);
-            self.adopt(island);
+    pub fn run_alone(&mut self, window: Window, post: &mut Post) {
+        post.receive(0, &mut self.outbox.bags[0]);
+        self.begin(window, post, 1);
+        if self.ready.len() <= FEW_ISLANDS {
+            while let Some(id) = self.ready.pop() {
+                let mut island = self.release(id as usize);
+                self.run(&mut island, post, window);
+                self.adopt(island);
+            }
+        } else {
+            self.ready.reverse();
+            self.run_all(post, window, |worker| worker.ready.pop().map(|id| worker.release(id as usize)));
         }
     }
 }

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 type Buckets = hdrhistogram::Histogram<u64>;
 
-/// Values wait here and go to the buckets in batches, so that recording touches one line of the host's cache.
-const BATCH: usize = 11;
+/// Values wait here and go to the buckets in batches, so that the buckets are seldom fetched from the host's memory.
+const BATCH: usize = 1024;
 const SIGNIFICANT_DIGITS: u8 = 2;
 
 /// A distribution of values up to `u32::MAX`, exact to 255 and within 1% above. Its mean is exact.
@@ -14,19 +14,17 @@ const SIGNIFICANT_DIGITS: u8 = 2;
 pub struct Histogram {
     buckets: Option<Box<Buckets>>,
     sum: u64,
-    waiting: u32,
-    batch: [u32; BATCH],
+    batch: Vec<u32>,
 }
 
 impl Histogram {
     /// Adds one value.
     #[inline]
     pub fn record(&mut self, value: u64) {
-        if self.waiting as usize >= BATCH {
+        if self.batch.len() >= BATCH {
             self.flush();
         }
-        self.batch[self.waiting as usize] = u32::try_from(value).unwrap_or(u32::MAX);
-        self.waiting += 1;
+        self.batch.push(u32::try_from(value).unwrap_or(u32::MAX));
         self.sum += value;
     }
 
@@ -40,9 +38,9 @@ impl Histogram {
 
     #[inline(never)]
     fn flush(&mut self) {
-        for index in 0..std::mem::take(&mut self.waiting) {
-            self.add(self.batch[index as usize].into(), 1);
-        }
+        let mut batch = std::mem::take(&mut self.batch);
+        batch.drain(..).for_each(|value| self.add(value.into(), 1));
+        self.batch = batch;
     }
 
     /// Adds all the values of `other`.
@@ -50,7 +48,7 @@ impl Histogram {
         if let Some(buckets) = &other.buckets {
             self.buckets().add(&**buckets).expect("the buckets grow to hold any u32");
         }
-        for &value in &other.batch[..other.waiting as usize] {
+        for &value in &other.batch {
             self.add(value.into(), 1);
         }
         self.sum += other.sum;
@@ -58,7 +56,7 @@ impl Histogram {
 
     /// How many values there are.
     pub fn count(&self) -> u64 {
-        self.buckets.as_ref().map_or(0, |buckets| buckets.len()) + u64::from(self.waiting)
+        self.buckets.as_ref().map_or(0, |buckets| buckets.len()) + self.batch.len() as u64
     }
 
     /// Their mean, or 0 if there are none.
