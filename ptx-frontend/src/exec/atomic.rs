@@ -321,8 +321,12 @@ impl Context<'_> {
     fn queue_update(&mut self, lane: usize, address: u64, change: &Modification, region: &Region<'_>, filter: Filter) {
         let (host_visible, &Modification { op, ty, operands: [a, b], reply }) =
             (region.kind().is_host_visible(), change);
-        self.outbox.log.mark_update(address, filter, host_visible);
-        self.outbox.updating_blocks |= 1 << self.warp.block_slot;
+        // A warp that awaits the old value runs nothing before the commit, so no access can be ordered after it.
+        if reply.is_none() {
+            self.outbox.log.mark_update(address, filter, host_visible);
+            self.outbox.updating_blocks |= 1 << self.warp.block_slot;
+        }
+        rows::prefetch(region.host_pointer(address));
         if ty == Type::B128 {
             return self.request(lane, Request::ModifyWide(address, *change));
         }

@@ -103,7 +103,7 @@ impl<'a> Context<'a> {
     /// Makes the current operation run again after a commit, unless it has waited for one just now: what was queued
     /// since cannot have been ordered before it. Tells whether it must wait.
     pub fn retry_after_commit(&mut self) -> bool {
-        let waits = self.warp.retrying != Some(self.pc);
+        let waits = self.has_run || self.warp.retrying != Some(self.pc);
         if waits {
             self.pause(Pause::Retry);
         }

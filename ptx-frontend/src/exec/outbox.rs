@@ -117,7 +117,7 @@ pub struct Outbox {
     pub log: StoreLog,
     /// They commit after the log.
     pub updates: Vec<Update>,
-    /// The slots of the blocks that have queued an update.
+    /// The slots of the blocks that have queued an update and gone on.
     pub updating_blocks: u64,
     pub requests: Vec<(Origin, Request)>,
     /// The operations that have a warning among the requests.
@@ -127,7 +127,7 @@ pub struct Outbox {
 impl Outbox {
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.log.is_empty() && self.requests.is_empty()
+        self.log.is_empty() && self.updates.is_empty() && self.requests.is_empty()
     }
 
     pub fn clear(&mut self) {

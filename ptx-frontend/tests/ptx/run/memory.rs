@@ -50,6 +50,13 @@ fn a_thread_s_stores_loads_and_reductions_keep_their_order() {
 }
 
 #[test]
+fn a_load_in_a_loop_waits_for_the_reduction_each_time() {
+    let body = "again: red.global.add.u32 [%own], 1; ld.global.u32 %r2, [%own]; add.u32 %v, %v, %r2;
+                setp.lt.u32 %p0, %r2, 4; @%p0 bra again;";
+    Run::new(1, 2).gives("", body, |_| 1 + 2 + 3 + 4);
+}
+
+#[test]
 fn tickets_are_unique_across_sms() {
     let mut words = Run::new(4, 64).outcome("", "atom.global.inc.u32 %v, [%out+4092], -1;").words;
     words[..256].sort_unstable();

@@ -6,3 +6,4 @@ mod device;
 mod errors;
 mod memory;
 mod synchronization;
+mod tangles;
