@@ -37,11 +37,12 @@ fn multiply_add(
     let bits = sum.ty.bits();
     let found = values.definition(product, block)?;
     let &[a, b] = found.srcs.as_slice() else { return None };
+    let is_near = values.block(product.reg()?) == Some(block);
     if found.is(Op::MulWide, 32) && bits == 64 {
         Some((Form::new(Op::MadWide, found.form.ty), smallvec![a, b, addend]))
-    } else if found.is(Op::Mul, bits) && values.is_read_once(product) {
+    } else if found.is(Op::Mul, bits) && (is_near && bits < 64 || values.is_read_once(product)) {
         Some((Form::new(Op::Mad, sum.ty), smallvec![a, b, addend]))
-    } else if found.is(Op::Shl, bits) && (bits == 64 || values.block(product.reg()?) == Some(block)) {
+    } else if found.is(Op::Shl, bits) && (is_near || bits == 64) {
         let count = b.constant().filter(|&count| count < bits.into())?;
         Some((Form::new(Op::Mad, sum.ty), smallvec![a, Operand::Imm(sum.ty, 1 << count), addend]))
     } else {

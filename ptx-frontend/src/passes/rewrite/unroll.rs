@@ -38,11 +38,12 @@ fn pays(block: &Block) -> bool {
             _ => return false,
         }
     }
-    // Loads that must wait for the last trip's stores gain nothing.
+    // ptxas leaves a loop that only copies, where each load must wait for the last trip's store.
     let may_alias = |a, b| a == b || a == AddressSpace::Generic || b == AddressSpace::Generic;
     let waits = |&(space, read_only): &(_, bool)| !read_only && stored.iter().any(|&other| may_alias(space, other));
     let longest = if loaded.is_empty() { LONGEST_BODY } else { LONGEST_BODY_WITH_LOADS };
-    !block.keep_rolled && !loaded.iter().any(waits) && block.insts.len() <= longest
+    let only_copies = loaded.len() <= stored.len() && loaded.iter().any(waits);
+    !block.keep_rolled && !only_copies && block.insts.len() <= longest
 }
 
 /// A loop of one block that goes round again while `counter compare limit`, after adding `step` to the counter.
