@@ -1,5 +1,7 @@
 //! Prefetching the host's own memory. The state of a GPU is many times the size of the host's caches.
 
+use heddle_engine::{Context, Cycle};
+
 const HOST_LINE_BYTES: usize = 64;
 
 #[inline]
@@ -28,5 +30,16 @@ pub(crate) fn warm_all<T>(values: &[T]) {
     let lead = if align_of::<T>() >= HOST_LINE_BYTES { 0 } else { first.addr() % HOST_LINE_BYTES };
     for offset in (0..lead + size_of_val(values)).step_by(HOST_LINE_BYTES) {
         warm_byte(first.wrapping_sub(lead).wrapping_add(offset));
+    }
+}
+
+/// Recognises a component's first wake-up in each window.
+#[derive(Default)]
+pub(crate) struct WindowStart(Cycle);
+
+impl WindowStart {
+    #[inline]
+    pub fn is_new(&mut self, context: &Context) -> bool {
+        std::mem::replace(&mut self.0, context.limit()) != context.limit()
     }
 }

@@ -35,13 +35,15 @@ pub enum Operation {
     Reduce,
     /// Follows the sender's posted requests to the home of its address, and is answered once they are performed.
     Fence,
+    /// Tells a twin to drop its copy of a line. It is posted, and goes no further.
+    Invalidate,
 }
 
 impl Operation {
     /// Whether exactly one [`Reply`] comes back. Otherwise none does.
     #[inline]
     pub fn is_answered(self) -> bool {
-        !matches!(self, Self::Write | Self::Reduce)
+        !matches!(self, Self::Write | Self::Reduce | Self::Invalidate)
     }
 }
 
@@ -178,8 +180,9 @@ impl Request {
     #[inline]
     pub fn atomic(address: u64, sectors: Sectors, lanes: u8, depth: u8, origin: Origin) -> Self {
         let request = Self { lanes, depth, ..Self::new(Operation::Atomic, address, sectors, origin) };
-        // Each turn is a packet of its own.
-        let wire_bytes = u32::from(depth) * HEADER_BYTES + request.sector_turns() * SECTOR_BYTES;
+        // Each turn is a packet of its own, whose header has room for the operand of one lane.
+        let data = if lanes > depth { request.sector_turns() * SECTOR_BYTES } else { 0 };
+        let wire_bytes = u32::from(depth) * HEADER_BYTES + data;
         Self { wire_bytes: wire_bytes as u16, ..request }
     }
 

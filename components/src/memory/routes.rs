@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Request;
 use super::layout::Layout;
+use crate::warm::warm_all;
 
 const UNREACHABLE: u16 = u16::MAX;
 
@@ -212,6 +213,12 @@ impl Routes {
     #[inline]
     pub(super) fn peer_of_home(&self, home: usize) -> usize {
         self.table[home].into()
+    }
+
+    /// Asks the host to start loading the table.
+    #[inline]
+    pub(super) fn warm(&self) {
+        warm_all(&self.table[..self.table.len().min(128)]);
     }
 
     pub(super) fn homes(&self) -> usize {

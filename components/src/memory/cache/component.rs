@@ -11,10 +11,11 @@ use super::faces::{Faces, Side};
 use super::parameters::{CacheCounters, CacheParameters, CachePorts, WritePolicy};
 use super::pipeline::Pipeline;
 use super::{CacheCore, Eviction, Lookup};
-use crate::memory::{Operation, Reply, Request, Routes};
+use crate::memory::{Operation, Reply, Request, Routes, Sectors};
+use crate::warm::WindowStart;
 
-/// How many messages of each port the host prefetches for, at the start of a window.
-const WARMED: usize = 24;
+/// How many messages ahead, in each port, the host prefetches for.
+const WARMED: usize = 12;
 
 /// Set in the id of a request that the cache passes on without keeping its line.
 const PASSING: u32 = 1 << 31;
@@ -65,6 +66,7 @@ struct Cache {
     routes: Routes,
     /// Routes number the twins after these.
     downstream_peers: usize,
+    twin_peers: usize,
     /// Replies that the cache's own next level still owes it.
     owed: u32,
     /// Whether the first request of each side waits for a fill.
@@ -73,9 +75,8 @@ struct Cache {
     queue: usize,
     write: WritePolicy,
     allocate_writes: bool,
-    /// The end of the window for which the host has prefetched.
     #[serde(skip)]
-    warmed_until: Cycle,
+    window: WindowStart,
     passing: Passing,
     counters: PerJob<CacheCounters>,
 }
@@ -85,6 +86,8 @@ register_component!(Cache, "A sectored cache for any level below the L1, or one 
 impl Cache {
     /// Lets the host's cache misses for a window's messages overlap.
     fn warm(&self, context: &Context) {
+        self.routes.warm();
+        self.core.warm_mshrs();
         for side in [Side::Own, Side::Twin] {
             if let Some(input) = self.above.input(side) {
                 input.upcoming(context).take(WARMED).for_each(|request| self.core.warm(request.address));
@@ -137,6 +140,7 @@ impl Cache {
     fn take_replies(&mut self, context: &mut Context, side: Side) {
         let Some(input) = self.below.input(side) else { return };
         while let Some((_, reply)) = input.recv(context) {
+            input.upcoming(context).nth(WARMED - 1).into_iter().for_each(|later| self.core.warm_fill(later));
             self.owed -= u32::from(side == Side::Own);
             self.blocked = [false; 2];
             let now = context.now();
@@ -184,11 +188,31 @@ impl Cache {
         };
         if served {
             input.recv(context);
+            input.upcoming(context).nth(WARMED - 1).into_iter().for_each(|later| self.core.warm(later.address));
+            self.keep_coherent(context, &request, side);
         } else {
             self.blocked[side as usize] = true;
             self.counters.of(request.origin.job()).stalls += 1;
         }
         served
+    }
+
+    /// Remembers the lines that a twin has copied, and takes a copy back when this side writes to its line.
+    #[inline]
+    fn keep_coherent(&mut self, context: &mut Context, request: &Request, side: Side) {
+        match (side, request.operation) {
+            (Side::Twin, Operation::Read | Operation::Write) => _ = self.core.share(request.address, true),
+            (Side::Own, Operation::Write | Operation::Atomic | Operation::Reduce)
+                if self.twin_peers > 0 && self.core.share(request.address, false) =>
+            {
+                let invalidate = Request { operation: Operation::Invalidate, ..request.fetch(Sectors::NONE, 0) };
+                self.counters.of(request.origin.job()).invalidations += 1;
+                for twin in 0..self.twin_peers {
+                    self.below.outlet(Side::Twin).send_at(context, twin, invalidate, context.now() + self.latency);
+                }
+            }
+            _ => {}
+        }
     }
 
     /// Counts a request and gives it its time in the pipeline. Returns when what it causes can leave.
@@ -277,6 +301,7 @@ impl Cache {
                 }
                 self.evict(context, written.evicted, request, cycle);
             }
+            Operation::Invalidate => self.core.invalidate(request.address),
             Operation::Fence if home => {
                 self.above.outlet(waiter.side).send_at(context, waiter.peer.into(), waiter.reply, cycle);
             }
@@ -306,20 +331,21 @@ impl Component for Cache {
             core,
             routes,
             downstream_peers: build.peers("downstream"),
+            twin_peers: build.peers("twin"),
             owed: 0,
             blocked: [false; 2],
             latency: parameters.latency.into(),
             queue: parameters.queue as usize,
             write: parameters.write,
             allocate_writes: parameters.allocate_writes,
-            warmed_until: 0,
+            window: WindowStart::default(),
             passing: Passing::default(),
             counters: PerJob::default(),
         })
     }
 
     fn wake(&mut self, context: &mut Context) {
-        if std::mem::replace(&mut self.warmed_until, context.limit()) != context.limit() {
+        if self.window.is_new(context) {
             self.warm(context);
         }
         self.above.flush(context);

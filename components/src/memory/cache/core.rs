@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::mshr::Mshrs;
 use super::prefetch::Prefetcher;
 use super::replacement::{Replacement, Set};
-use super::tags::{Line, MAX_MSHRS, MAX_WAYS, Note, Slot, Tags};
+use super::tags::{Line, MAX_MSHRS, MAX_WAYS, Slot, Tags};
 use crate::memory::{CacheHint, Kind, LINE_BYTES, PHYSICAL_BITS, Reply, Request, Sectors};
 
 /// The most bytes that one cache can hold.
@@ -233,6 +233,23 @@ impl<W: Copy> CacheCore<W> {
         }
     }
 
+    /// Notes whether a twin has a copy of the line at `address`, and returns what was noted before.
+    #[inline]
+    pub(super) fn share(&mut self, address: u64, shared: bool) -> bool {
+        let set = self.set_of(address);
+        let Some(way) = self.tags.find(set, address) else { return false };
+        let slot = self.tags.slot(set, way);
+        let line = self.tags.line(slot);
+        self.tags.set_line(slot, Line { note: line.note.shared(shared), ..line });
+        line.note.is_shared()
+    }
+
+    /// Tells the host that misses will need MSHRs soon.
+    #[inline]
+    pub fn warm_mshrs(&self) {
+        self.mshrs.warm_free();
+    }
+
     /// Tells the host that the line at `address` will be looked up soon. It changes nothing in the model.
     #[inline]
     pub fn warm(&self, address: u64) {
@@ -242,7 +259,7 @@ impl<W: Copy> CacheCore<W> {
     /// The same for a reply that will be a [`fill`](Self::fill) soon.
     #[inline]
     pub fn warm_fill(&self, reply: &Reply) {
-        self.warm(reply.address);
+        self.tags.warm_lines(self.set_of(reply.address));
         self.mshrs.warm(reply.id as usize);
     }
 
@@ -275,7 +292,7 @@ impl<W: Copy> CacheCore<W> {
         let (slot, evicted) = self.claim(set, way, request)?;
         let line = self.tags.line(slot);
         let mshr = open.unwrap_or_else(|| self.mshrs.open(slot));
-        self.tags.set_line(slot, Line { note: Note::pending(mshr), ..line });
+        self.tags.set_line(slot, Line { note: line.note.pending(mshr), ..line });
         let missing = request.sectors - line.valid;
         let fetch = self.mshrs.want(mshr, missing.widened_to(self.fetch_bytes) - line.valid);
         if let Some(waiter) = waiter {
@@ -313,7 +330,7 @@ impl<W: Copy> CacheCore<W> {
     pub fn fill(&mut self, id: u32, sectors: Sectors, release: impl FnMut(W)) {
         let (slot, done) = self.mshrs.fill(id as usize, sectors, release);
         let line = self.tags.line(slot);
-        let note = if done { Note::default() } else { line.note };
+        let note = if done { line.note.written(0) } else { line.note };
         self.tags.set_line(slot, Line { valid: line.valid | sectors, note, ..line });
     }
 
@@ -336,9 +353,9 @@ impl<W: Copy> CacheCore<W> {
             // A count of bytes for the line stands in for a mask for each sector.
             match before + u32::from(request.partial_bytes) {
                 bytes if bytes >= (dirty - valid).bytes() => {
-                    Line { valid: valid | dirty, dirty, note: Note::default() }
+                    Line { valid: valid | dirty, dirty, note: line.note.written(0) }
                 }
-                bytes => Line { valid, dirty, note: Note::written(bytes) },
+                bytes => Line { valid, dirty, note: line.note.written(bytes) },
             }
         })
     }

@@ -14,7 +14,7 @@ struct Entry<W> {
     oldest: Option<W>,
     needs: Sectors,
     slot: Slot,
-    /// The ends of the list of further waiters. In a free entry, `first` is the next free entry.
+    /// The ends of the list of further waiters.
     first: u32,
     last: u32,
     pending: Sectors,
@@ -32,7 +32,7 @@ struct Waiter<W> {
 pub(super) struct Mshrs<W> {
     entries: Vec<Entry<W>>,
     waiters: Vec<Waiter<W>>,
-    free_entry: u32,
+    free_entries: Vec<u16>,
     free_waiter: u32,
     lines: u32,
     waiting: u32,
@@ -43,7 +43,16 @@ pub(super) struct Mshrs<W> {
 impl<W: Copy> Mshrs<W> {
     pub fn new(max_lines: u32, max_waiting: u32) -> Self {
         let (entries, waiters) = (Vec::new(), Vec::new());
-        Self { entries, waiters, free_entry: END, free_waiter: END, lines: 0, waiting: 0, max_lines, max_waiting }
+        Self {
+            entries,
+            waiters,
+            free_entries: Vec::new(),
+            free_waiter: END,
+            lines: 0,
+            waiting: 0,
+            max_lines,
+            max_waiting,
+        }
     }
 
     /// How many lines await a fill.
@@ -56,6 +65,12 @@ impl<W: Copy> Mshrs<W> {
     #[inline]
     pub fn warm(&self, mshr: usize) {
         self.entries.get(mshr).into_iter().for_each(warm);
+    }
+
+    /// Asks the host to start loading the top of the free list.
+    #[inline]
+    pub fn warm_free(&self) {
+        self.free_entries.last().into_iter().for_each(warm);
     }
 
     #[inline]
@@ -72,17 +87,12 @@ impl<W: Copy> Mshrs<W> {
     pub fn open(&mut self, slot: Slot) -> u16 {
         let entry = Entry { oldest: None, needs: Sectors::NONE, slot, first: END, last: END, pending: Sectors::NONE };
         self.lines += 1;
-        let index = self.free_entry;
-        match self.entries.get_mut(index as usize) {
-            Some(free) => {
-                self.free_entry = std::mem::replace(free, entry).first;
-                index as u16
-            }
-            None => {
-                self.entries.push(entry);
-                (self.entries.len() - 1) as u16
-            }
+        if let Some(index) = self.free_entries.pop() {
+            self.entries[usize::from(index)] = entry;
+            return index;
         }
+        self.entries.push(entry);
+        (self.entries.len() - 1) as u16
     }
 
     /// Notes that `sectors` are wanted, and returns those that weren't on their way yet.
@@ -149,7 +159,7 @@ impl<W: Copy> Mshrs<W> {
             index = next;
         }
         if done {
-            self.entries[mshr].first = std::mem::replace(&mut self.free_entry, mshr as u32);
+            self.free_entries.push(mshr as u16);
             self.lines -= 1;
         }
         (slot, done)

@@ -41,6 +41,8 @@ parameters! {
         data_rate: f64 [bytes_per_cycle] = 64.0,
         /// What the atomic unit can update.
         atomic_rate: f64 [bytes_per_cycle] = 32.0,
+        /// What each turn of an atomic holds that unit for, beyond its sectors.
+        atomic_overhead: f64 [cycles] = 0.0,
         /// From one floating-point atomic to the next on the same address.
         float_atomic_latency: u32 [cycles] = 3,
         /// How many messages can wait for room at a port before the cache stops taking requests.
@@ -101,6 +103,8 @@ counters! {
         sectors_prefetched: u64 [sectors],
         /// Sectors written to the next level or to a twin.
         sectors_written_out: u64 [sectors],
+        /// Copies in a twin that a write or an atomic took back.
+        invalidations: u64 [lines],
         /// Lines that made room for others.
         evictions: u64 [lines],
         /// Time for which requests held the tags, the data banks or the atomic unit.

@@ -19,6 +19,7 @@ pub(super) struct Pipeline {
     tag: u64,
     sector: u64,
     atomic_sector: u64,
+    atomic_turn: u64,
     float_turn: u64,
     /// The line of the last floating-point atomic, and when its result is ready.
     last_float: (u64, u64),
@@ -35,6 +36,7 @@ impl Pipeline {
             tag: ticks("tag_rate", 1, parameters.tag_rate)?,
             sector: ticks("data_rate", SECTOR_BYTES, parameters.data_rate)?,
             atomic_sector: ticks("atomic_rate", SECTOR_BYTES, parameters.atomic_rate)?,
+            atomic_turn: (parameters.atomic_overhead.min(1e6) * TICKS as f64).round() as u64,
             float_turn: u64::from(parameters.float_atomic_latency) * TICKS,
             last_float: (0, 0),
         })
@@ -52,7 +54,7 @@ impl Pipeline {
         let start = self.free.max(now * TICKS);
         let last_turn = if performs_atomic {
             self.free = self.perform(request, start);
-            self.free.saturating_sub(self.atomic_sector).max(start)
+            self.free.saturating_sub(self.atomic_turn + self.atomic_sector).max(start)
         } else {
             self.free = start + self.tag.max(u64::from(request.sectors.count()) * self.sector);
             start
@@ -63,7 +65,8 @@ impl Pipeline {
     /// When an atomic that reaches the unit at `start` leaves it.
     fn perform(&mut self, request: &Request, start: u64) -> u64 {
         let turns = u64::from(request.depth.max(1));
-        let work = (turns * self.tag).max(u64::from(request.sector_turns()) * self.atomic_sector);
+        let work =
+            (turns * self.tag).max(turns * self.atomic_turn + u64::from(request.sector_turns()) * self.atomic_sector);
         if !request.floating {
             return start + work;
         }

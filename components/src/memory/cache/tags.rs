@@ -25,22 +25,34 @@ struct Block {
     notes: [Note; BLOCK_WAYS],
 }
 
-/// A line's MSHR while it awaits a fill, and otherwise how many bytes its partly written sectors have received.
+/// A line's MSHR while it awaits a fill, and otherwise how many bytes its partly written sectors have received. Besides,
+/// whether a twin has a copy.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Note(u16);
 
 impl Note {
     const PENDING: u16 = 1 << 15;
-    const VALUE: u16 = Self::PENDING - 1;
+    const SHARED: u16 = 1 << 14;
+    const VALUE: u16 = Self::SHARED - 1;
 
     #[inline]
-    pub fn pending(mshr: u16) -> Self {
-        Self(Self::PENDING | mshr)
+    pub fn pending(self, mshr: u16) -> Self {
+        Self(self.0 & Self::SHARED | Self::PENDING | mshr)
     }
 
     #[inline]
-    pub fn written(bytes: u32) -> Self {
-        Self(bytes as u16)
+    pub fn written(self, bytes: u32) -> Self {
+        Self(self.0 & Self::SHARED | bytes as u16)
+    }
+
+    #[inline]
+    pub fn shared(self, shared: bool) -> Self {
+        Self(self.0 & !Self::SHARED | if shared { Self::SHARED } else { 0 })
+    }
+
+    #[inline]
+    pub fn is_shared(self) -> bool {
+        self.0 & Self::SHARED != 0
     }
 
     #[inline]
@@ -50,7 +62,7 @@ impl Note {
 
     #[inline]
     pub fn written_bytes(self) -> Option<u32> {
-        (self.0 & Self::PENDING == 0).then_some(self.0.into())
+        (self.0 & Self::PENDING == 0).then_some((self.0 & Self::VALUE).into())
     }
 }
 
@@ -140,6 +152,14 @@ impl Tags {
     pub fn warm(&self, set: usize) {
         if let Some(block) = self.blocks.get(self.first_block(set)) {
             warm(block);
+        }
+    }
+
+    /// The same for all of a set but its tags.
+    #[inline]
+    pub fn warm_lines(&self, set: usize) {
+        if let Some(block) = self.blocks.get(self.first_block(set)) {
+            warm(&block.sectors[0]);
         }
     }
 

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::device::{Access, Device, Direction, RowBuffer};
 use super::scheduler::{DramScheduler, Queue};
 use crate::memory::{Origin, Sectors};
+use crate::warm::warm_all;
 
 /// The most accesses in a queue.
 pub(super) const MAX_QUEUE: u32 = u64::BITS;
@@ -22,6 +23,14 @@ struct Waiting<T> {
 impl<T: Copy> Waiting<T> {
     fn new() -> Self {
         Self { accesses: Vec::new(), payloads: Vec::new(), tickets: 0, row_hits: 0 }
+    }
+
+    /// Asks the host to start loading what waits, and the places of the next `arrivals`.
+    #[inline]
+    fn warm(&self, arrivals: usize) {
+        warm_all(&self.accesses[..]);
+        let used = (u64::BITS - self.tickets.leading_zeros()) as usize;
+        warm_all(&self.payloads[..self.payloads.len().min(used.max(self.accesses.len() + arrivals))]);
     }
 
     #[inline]
@@ -114,6 +123,14 @@ impl<T: Payload> Controller<T> {
             draining: 0,
             horizon,
         }
+    }
+
+    /// Asks the host to start loading what a window will need.
+    #[inline]
+    pub fn warm(&self, arrivals: usize) {
+        self.device.warm();
+        self.reads.warm(arrivals);
+        warm_all(&self.writes.accesses[..]);
     }
 
     #[inline]

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::standard::{Specification, Timings};
 use crate::memory::Sectors;
+use crate::warm::warm_all;
 
 const CLOSED: u32 = u32::MAX;
 
@@ -99,6 +100,13 @@ impl Device {
         let among = |count: usize| ((u64::from(hash) * count as u64) >> 32) as u8;
         let bursts = (sectors.widened_to(self.burst_bytes).bytes() >> self.burst_bytes.ilog2()) as u8;
         Access { arrival, row, bank: among(self.banks.len()), group: among(self.groups_ready.len()), bursts, ticket: 0 }
+    }
+
+    /// Asks the host to start loading the state of the banks.
+    #[inline]
+    pub fn warm(&self) {
+        warm_all(&self.groups_ready[..]);
+        warm_all(&self.banks[..]);
     }
 
     #[inline]

@@ -16,6 +16,7 @@ pub use self::standard::{Specification, Standard};
 use super::layout::Extent;
 use super::routes::Atlas;
 use super::{MEMORY_TAG, Operation, Origin, Outlet, Reply, Request, Upstream};
+use crate::warm::{WindowStart, warm};
 
 parameters! {
     struct DramParameters {
@@ -83,6 +84,8 @@ struct Dram {
     /// The launch of the latest request. A write may stay queued after its own launch has ended, so its row and its
     /// time on the bus count for this one.
     latest: JobId,
+    #[serde(skip)]
+    window: WindowStart,
     counters: PerJob<DramCounters>,
 }
 
@@ -171,11 +174,16 @@ impl Component for Dram {
             scheduler: parameters.scheduler.build(&())?,
             atlas: Atlas::shared(build)?,
             latest: JobId::default(),
+            window: WindowStart::default(),
             counters: PerJob::default(),
         })
     }
 
     fn wake(&mut self, context: &mut Context) {
+        if self.window.is_new(context) {
+            warm(&*self.scheduler);
+            self.controller.warm(self.upstream.input.upcoming(context).take(8).count());
+        }
         self.replies.flush(context);
         self.accept(context);
         loop {

@@ -52,9 +52,9 @@ parameters! {
         /// tFAW: the least time in which five activates can issue.
         four_activate_window: f64 [nanoseconds] = 8.0,
         /// How long the bus idles when reads give way to writes.
-        read_to_write: f64 [nanoseconds] = 4.0,
+        read_to_write: f64 [nanoseconds] = 6.0,
         /// tWTR + tCL: how long the bus idles when writes give way to reads.
-        write_to_read: f64 [nanoseconds] = 16.0,
+        write_to_read: f64 [nanoseconds] = 22.0,
         /// tREFI: how often each bank is refreshed.
         refresh_interval: f64 [nanoseconds] = 3900.0,
         /// tRFC: how long a refresh holds a bank.
@@ -121,7 +121,6 @@ standard!(Hbm2, "A 128-bit channel of HBM2. A stack has 8.", Specification::defa
 standard!(Hbm2e, "A 128-bit channel of HBM2e. A stack has 8.", Specification::default(), { banks_per_group: 8 });
 standard!(Hbm3, "A 64-bit channel of HBM3. A stack has 16.", Hbm2e::default().0, {
     bus_bits: 64,
-    refresh_groups: 16,
     activate_to_activate: 1.5,
     four_activate_window: 6.0,
 });

@@ -75,6 +75,25 @@ fn prefetchers_hide_the_latency_of_the_patterns_that_they_know() {
 }
 
 #[test]
+fn a_write_at_home_takes_the_twins_copy_back() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("trace.csv");
+    // Generator 1 reads a line of slice 0 twice, then twice more after generator 0 has written to it twice.
+    let rows = ["0,1,read", "500,1,read", "1000,0,write", "1100,0,write", "1500,1,read", "2000,1,read"];
+    std::fs::write(&path, format!("cycle,sm,operation,address\n{},0\n", rows.join(",0\n"))).unwrap();
+    let components = format!(
+        "traffic: Traffic(count: 2, pattern: Trace, trace: {path:?}), slice: Cache(count: 2), dram: Dram(count: 2)"
+    );
+    let links = wire("above", "traffic.memory", "slice.upstream", "OneToOne")
+        + &wire("between", "slice.twin", "slice.from_twin", "Ring")
+        + &wire("below", "slice.downstream", "dram.upstream", "OneToOne");
+    let twins = run(&machine(&components, &links), &["addresses.map=Linear"]);
+    assert_eq!(twins.total("slice[0]", "invalidations"), 1);
+    assert_eq!(["read_hits", "sectors_fetched"].map(|name| twins.total("slice[1]", name)), [8, 8]);
+    assert_eq!(twins.total("dram", "bytes_read"), 128);
+}
+
+#[test]
 fn a_trace_is_replayed_as_spreadsheets_save_it() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("the trace.csv");

@@ -23,7 +23,7 @@ fn a_stream_gets_the_bus_less_a_refresh_of_all_banks() {
     let standards = [("Hbm2", 32.0 * hbm), ("Hbm2e", 32.0 * hbm), ("Hbm3", 16.0 * hbm), ("Hbm3e", 16.0 * hbm)];
     for (standard, peak) in standards.into_iter().chain([("Gddr6", 16.0 * (1.0 - 120.0 / 1900.0))]) {
         for writes in ["traffic.writes=0", "traffic.writes=1"] {
-            let stream = run(&channels(1), &[&format!("dram.standard={standard}(refresh_groups: 1)"), writes]);
+            let stream = run(&channels(1), &[&format!("dram.standard={standard}"), writes]);
             assert_near(stream.bytes_per_cycle(), peak, 0.03);
         }
     }
@@ -31,7 +31,11 @@ fn a_stream_gets_the_bus_less_a_refresh_of_all_banks() {
 
 #[test]
 fn refreshing_banks_in_turn_hides_most_of_that() {
-    assert_near(run(&channels(1), &["traffic.outstanding=512"]).bytes_per_cycle(), 16.0, 0.025);
+    assert_near(
+        run(&channels(1), &["traffic.outstanding=512", "dram.standard.refresh_groups=16"]).bytes_per_cycle(),
+        16.0,
+        0.025,
+    );
 }
 
 #[test]
