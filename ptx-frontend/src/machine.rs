@@ -53,6 +53,8 @@ pub struct MachineOp {
     pub merges_lanes: bool,
     /// Whether an atomic is a floating-point one, whose lanes take longer turns.
     pub is_floating: bool,
+    /// Whether a load is of constants or arguments, which don't go through the load/store unit.
+    pub reads_constants: bool,
 }
 
 impl MachineOp {
@@ -64,7 +66,17 @@ impl MachineOp {
         reads: impl IntoIterator<Item = MachineReg>,
     ) -> Self {
         let (writes, reads) = (writes.into_iter().collect(), reads.into_iter().collect());
-        Self { mnemonic, unit, writes, reads, flow: Flow::Next, line: 0, merges_lanes: false, is_floating: false }
+        Self {
+            mnemonic,
+            unit,
+            writes,
+            reads,
+            flow: Flow::Next,
+            line: 0,
+            merges_lanes: false,
+            is_floating: false,
+            reads_constants: false,
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use super::bits::ones;
 use super::counters::Stall;
 use super::pipes::{MAX_PIPES, Pipe};
 use super::program::Action;
-use super::{Sm, WarpScheduler, WarpSet, Warps};
+use super::{Sm, WarpId, WarpScheduler, WarpSet, Warps};
 
 /// The interval of the common pipes.
 const BRIEF: u16 = 2;
@@ -21,6 +21,7 @@ pub(super) struct SubCore {
     pub warps: u64,
     /// The pipes that may be busy for more than [`BRIEF`] cycles. Warps wait out the others in the wheel.
     busy: u32,
+    last_admitted: WarpId,
     scheduler: Slot<dyn WarpScheduler>,
     free_at: [Cycle; MAX_PIPES],
     /// When the tensor core will have done the asynchronous operations that it has accepted.
@@ -29,11 +30,21 @@ pub(super) struct SubCore {
 
 impl SubCore {
     pub fn new(warps: u64, scheduler: Slot<dyn WarpScheduler>) -> Self {
-        Self { warps, busy: 0, scheduler, free_at: [0; MAX_PIPES], tensor_done_at: 0 }
+        Self { warps, busy: 0, last_admitted: WarpId::default(), scheduler, free_at: [0; MAX_PIPES], tensor_done_at: 0 }
     }
 
     pub fn scheduler(&mut self) -> &mut Slot<dyn WarpScheduler> {
         &mut self.scheduler
+    }
+
+    /// A full queue that has made room admits the warps that want it in turn, whatever the scheduler would prefer.
+    /// Returns those whose turn it isn't.
+    #[inline]
+    fn behind_in_queue(&mut self, pipe: usize, wanting: u64) -> u64 {
+        let is_queue = (Pipe::Shared as usize..=Pipe::Texture as usize).contains(&pipe);
+        let Some(first) = WarpSet(wanting).next_after(self.last_admitted).filter(|_| is_queue) else { return 0 };
+        self.last_admitted = first;
+        wanting & !(1 << first.0)
     }
 
     pub fn warm(&self) {
@@ -87,7 +98,7 @@ impl Sm {
                     let (free_at, wanting) = (sub_core.free_at[pipe], self.wanting[pipe] & ready);
                     let is_busy = free_at > now;
                     sub_core.busy &= !(u32::from(!is_busy) << pipe);
-                    ready &= !(if is_busy { wanting } else { 0 });
+                    ready &= !(if is_busy { wanting } else { sub_core.behind_in_queue(pipe, wanting) });
                     next = next.min(if is_busy && wanting != 0 { free_at } else { NEVER });
                 }
             }

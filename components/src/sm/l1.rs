@@ -89,7 +89,6 @@ pub(super) struct L1 {
     queue: usize,
     write_allocate: bool,
     fill_latency: Cycle,
-    fill_passes: u64,
     constant_latency: Cycle,
     bulk_latency: Cycle,
 }
@@ -111,7 +110,6 @@ impl L1 {
             queue: l1.queue as usize,
             write_allocate: l1.write_allocate,
             fill_latency: l1.fill_latency.into(),
-            fill_passes: l1.fill_passes.into(),
             constant_latency: constant.miss_latency.into(),
             bulk_latency: parameters.bulk_copy_latency.into(),
         })
@@ -269,7 +267,8 @@ impl L1 {
                 request.hint = CacheHint::Coherent;
             }
             Operation::Write if line.path == Path::Cached => {
-                let written = self.data.write_through(&request, self.write_allocate);
+                // The L1 keeps track of what was written, as a write-back cache does, but never has to send it.
+                let written = self.data.write_back(&request, self.write_allocate);
                 counters.l1_sectors_written += sectors;
                 counters.l1_sector_hits += u64::from(written.hit.count());
                 note_eviction(around.extension, written.evicted, &request, now);
@@ -311,12 +310,10 @@ impl L1 {
         self.port.ready_at(context).min(head_due(&self.waiting)).min(head_due(&self.bulk))
     }
 
-    /// Takes the replies that have arrived and retries the lines that wait. Returns the passes that fills take.
+    /// Takes the replies that have arrived and retries the lines that wait.
     #[inline]
-    pub fn serve(&mut self, around: &mut Surroundings) -> u64 {
-        let mut passes = 0;
+    pub fn serve(&mut self, around: &mut Surroundings) {
         while let Some(reply) = self.port.recv(around.context) {
-            passes += if reply.operation == Operation::Fence { 0 } else { self.fill_passes };
             self.receive(&reply, around);
         }
         for path in [Path::Cached, Path::Bulk] {
@@ -329,7 +326,6 @@ impl L1 {
                 }
             }
         }
-        passes
     }
 
     #[inline]

@@ -63,10 +63,15 @@ impl Sm {
     /// Issues the accesses of the warp's present operation.
     #[inline]
     pub(super) fn access_memory(&mut self, index: usize, now: Cycle, context: &mut Context) {
-        let warp = &mut self.warps[index];
+        let warp = &self.warps[index];
         if warp.own_entry().is_none() {
-            // No lane was active, or it read one of the kernel's arguments.
-            return warp.expect_result(now + u64::from(self.parameters.constant.latency));
+            let ready_at = if warp.op.pipe == Pipe::Constant as u8 {
+                now + u64::from(self.parameters.constant.latency)
+            } else {
+                // An access of no lanes still takes its turn.
+                self.use_banks(index, 1, now) + u64::from(self.parameters.shared.latency)
+            };
+            return self.warps[index].expect_result(ready_at);
         }
         while let Some(entry) = self.warps[index].own_entry() {
             self.warps[index].entry += 1;
@@ -103,9 +108,8 @@ impl Sm {
             let cycles = (passes * u64::from(shared.banks) * 4).div_ceil(shared.remote_width.into());
             self.queues.remote = self.queues.remote.max(now) + cycles;
             self.queues.remote + u64::from(shared.remote_latency)
-        } else if is_bulk(access.kind) {
-            // A bulk copy's passes are spread over its transfer, between those of the warps.
-            self.counters.of(self.warps[index].job).bank_passes += passes;
+        } else if matches!(access.kind, AccessKind::AsyncLoad(_) | AccessKind::AsyncStore(_)) {
+            // A copy reaches the banks as fills do, between the passes of the warps.
             now + passes + u64::from(self.parameters.shared.latency)
         } else {
             // Each further pass delays the result by two cycles, though it holds the banks for one.
@@ -152,6 +156,9 @@ impl Sm {
             (Path::Cached, start + latency)
         } else {
             let path = if access.hint == CacheHint::BypassL1 { Path::Uncached } else { Path::Cached };
+            let is_copy = matches!(access.kind, AccessKind::AsyncLoad(_));
+            let passes =
+                if is_copy { u32::from(access.lines).div_ceil(self.parameters.l1.tags_per_cycle) } else { passes };
             (path, self.use_banks(index, passes, now) + u64::from(self.parameters.l1.latency))
         }
     }
@@ -191,8 +198,7 @@ impl Sm {
     #[inline]
     pub(super) fn serve_memory(&mut self, now: Cycle, context: &mut Context) {
         let mut around = Surroundings { context, counters: &mut self.counters, extension: &mut self.extension };
-        let fill_passes = self.l1.serve(&mut around);
-        self.queues.banks = self.queues.banks.max(now) + fill_passes;
+        self.l1.serve(&mut around);
         while let Some((waiter, cycle)) = self.l1.take_completed() {
             self.deliver(waiter, cycle, now);
         }

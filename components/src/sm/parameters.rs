@@ -112,8 +112,6 @@ parameters! {
         latency: u32 [cycles] = 32,
         /// From a fill's arrival to the results that waited for it.
         fill_latency: u32 [cycles] = 30,
-        /// Passes through the banks that writing a fill takes.
-        fill_passes: u32 = 1,
         /// Whether the whole sectors of a store stay in the cache. Stores always go on to the next level.
         write_allocate: bool = true,
         /// Lines that can wait for an MSHR or the network before global accesses stop issuing.

@@ -92,7 +92,10 @@ fn costs(ops: &[MachineOp], pipes: &Pipes) -> Result<Vec<Cost>, (String, u32)> {
     let mut alu_lead = 0;
     let cost = |op: &MachineOp| {
         let unit = if op.unit == Unit::Move && alu_lead > 0 && pipes.imad.lanes > 0 { Unit::Imad } else { op.unit };
-        let cost = pipes.cost(unit).map_err(|lacking| (lacking, op.line))?;
+        let mut cost = pipes.cost(unit).map_err(|lacking| (lacking, op.line))?;
+        if op.reads_constants {
+            cost.pipe = Pipe::Constant as u8;
+        }
         alu_lead += match Pipe::at(cost.pipe) {
             Pipe::Alu => cost.interval as i32,
             Pipe::Imad => -(cost.interval as i32),

@@ -37,7 +37,7 @@ impl Sm {
                         Space::Texture => Pipe::Texture,
                         _ => Pipe::Global,
                     },
-                    _ => Pipe::Constant,
+                    _ => Pipe::at(warp.op.pipe),
                 } as u8;
             }
             Action::Synchronize => self.start_fence(index),

@@ -97,7 +97,7 @@ pub struct Miss {
 pub struct Written {
     /// Whether the cache holds the line now. If not, the write must go on to the next level.
     pub kept: bool,
-    /// The sectors that were here before.
+    /// The sectors that were here before, whole or partly written.
     pub hit: Sectors,
     /// The line that made room.
     pub evicted: Option<Eviction>,
@@ -368,7 +368,7 @@ impl<W: Copy> CacheCore<W> {
         let Some((slot, evicted)) = claimed else { return Written::default() };
         let line = self.tags.line(slot);
         self.tags.set_line(slot, update(line));
-        Written { kept: true, hit: request.sectors & line.valid, evicted }
+        Written { kept: true, hit: request.sectors & (line.valid | line.dirty), evicted }
     }
 
     #[inline]

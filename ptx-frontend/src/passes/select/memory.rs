@@ -47,7 +47,9 @@ pub fn select(
 fn constant(emitter: &mut Emitter, inst: &Inst, memory: MemoryOp, lines: &mut FxHashSet<u64>) -> Vec<MachineOp> {
     let line = inst.srcs[0].constant().map(|base| base.wrapping_add_signed(memory.offset.into()) / CONSTANT_LINE_BYTES);
     if line.is_none_or(|line| lines.insert(line)) {
-        emitter.single("LDC", Unit::Memory, inst)
+        let mut load = emitter.single("LDC", Unit::Memory, inst);
+        load.iter_mut().for_each(|op| op.reads_constants = true);
+        load
     } else {
         emitter.single("ULDC", Unit::Uniform, inst)
     }
