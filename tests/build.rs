@@ -5,8 +5,13 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 /// Each tool's `cfg`, the variable that may name it, and its name on the `PATH`.
-const TOOLS: [(&str, &str, Option<&str>); 4] =
-    [("nvcc", "NVCC", Some("nvcc")), ("nvcc12", "NVCC12", None), ("python", "HEDDLE_TEST_PYTHON", None), ("slurm", "HEDDLE_TEST_SBATCH", None)];
+const TOOLS: [(&str, &str, Option<&str>); 5] = [
+    ("nvcc", "NVCC", Some("nvcc")),
+    ("nvcc12", "NVCC12", None),
+    ("mesa", "HEDDLE_TEST_MESA", Some("/usr/lib/x86_64-linux-gnu/libEGL_mesa.so.0")),
+    ("python", "HEDDLE_TEST_PYTHON", None),
+    ("slurm", "HEDDLE_TEST_SBATCH", None),
+];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-env-changed=PATH");

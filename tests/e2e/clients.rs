@@ -27,7 +27,11 @@ fn cuda_bindings_runs_what_nvrtc_compiled() {
 fn cudarc_runs_a_kernel() {
     let (session, target) = (Session::new(), Path::new(env!("CARGO_TARGET_TMPDIR")).join("cudarc"));
     let mut build = Command::new(env!("CARGO"));
-    build.args(["build", "--locked", "--manifest-path"]).arg(client("cudarc/Cargo.toml")).arg("--target-dir").arg(&target);
+    build
+        .args(["build", "--locked", "--manifest-path"])
+        .arg(client("cudarc/Cargo.toml"))
+        .arg("--target-dir")
+        .arg(&target);
     session.start(&mut build).wait().succeeds();
     let outcome = session.heddle_on("run", target.join("debug/cudarc-client"), &[]).succeeds();
     assert_eq!(outcome.stdout, "NVIDIA H100 80GB HBM3 [1, 4, 9, 16]\n");

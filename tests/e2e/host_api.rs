@@ -12,13 +12,14 @@ fn program(name: &str) -> PathBuf {
     Program::new("host", name).build()
 }
 
-/// Builds `old_stubs.c` against an empty library with the name and the symbol version of an old runtime.
-fn link_to_old_runtime(session: &Session, soname: &str, defines: &[String]) -> PathBuf {
-    let source = programs().join("host/old_stubs.c");
+/// Builds a C program against an empty library with the name and the symbol version of an old runtime.
+pub fn link_to_old_runtime(session: &Session, file: &str, soname: &str, defines: &[String]) -> PathBuf {
+    let source = programs().join("host").join(file);
     let text = std::fs::read_to_string(&source).unwrap();
-    let declared = text.lines().filter(|line| !line.starts_with([' ', '/', 's'])).filter_map(|line| {
-        line.split_once('(')?.0.rsplit([' ', '*']).next().filter(|name| name.contains("cuda"))
-    });
+    let declared = text
+        .lines()
+        .filter(|line| !line.starts_with([' ', '/', 's']))
+        .filter_map(|line| line.split_once('(')?.0.rsplit([' ', '*']).next().filter(|name| name.contains("cuda")));
     session.write("empty.c", declared.map(|name| format!("void {name}(void) {{}}\n")).collect::<String>());
     session.write("versions", format!("{soname} {{ global: *; }};"));
     let linker = format!("-Wl,-soname,{soname},--version-script=versions");
@@ -33,7 +34,7 @@ fn old_runtimes_have_their_own_launches_numbers_and_layouts() {
     for (name, version, properties_bytes, [unconfigured, invalid]) in runtimes {
         let session = Session::new();
         let defines = [format!("-DVERSION={version}"), format!("-DSIZE_OF_PROPERTIES={properties_bytes}")];
-        let program = link_to_old_runtime(&session, &format!("libcudart.so.{name}"), &defines);
+        let program = link_to_old_runtime(&session, "old_stubs.c", &format!("libcudart.so.{name}"), &defines);
         let expected = format!(
             "outer 103, inner 205, threads 8\n{unconfigured} __global__ function call is not configured\n\
              {invalid} invalid argument\nversion {version}: sm_90, 132 SMs, no overrun: #\n"
@@ -79,7 +80,8 @@ fn ranges_are_recorded_and_kernels_left_at_exit_are_counted() {
     session.heddle_on("run --stats s.json", marked.build(), &[]).succeeds();
     let statistics = session.statistics("s.json");
     let ranges = statistics["ranges"].as_array().unwrap().iter();
-    let ranges: Vec<_> = ranges.map(|range| json!([range["name"], range["launches"]["start"], range["launches"]["end"]])).collect();
+    let ranges: Vec<_> =
+        ranges.map(|range| json!([range["name"], range["launches"]["start"], range["launches"]["end"]])).collect();
     assert_eq!(json!(ranges), json!([["inner", 1, 2], ["outer", 0, 2], ["wide é", 2, 3], ["cudaProfilerStart", 1, 3]]));
     assert_eq!(per_kernel(&statistics, "name").len(), 4);
 }
@@ -88,7 +90,10 @@ fn ranges_are_recorded_and_kernels_left_at_exit_are_counted() {
 #[cfg_attr(not(nvcc), ignore = "needs nvcc")]
 fn an_unsupported_call_says_so_once_and_the_trace_shows_every_call() {
     let outcome = Session::new().heddle_on("run --trace-api", program("unsupported"), &[]).succeeds();
-    assert_eq!(outcome.stdout, "twice: cudaErrorNotSupported cudaErrorNotSupported\nlast error: cudaErrorNotSupported\n");
+    assert_eq!(
+        outcome.stdout,
+        "twice: cudaErrorNotSupported cudaErrorNotSupported\nlast error: cudaErrorNotSupported\n"
+    );
     assert_eq!(outcome.stderr.matches("cudaIpcGetMemHandle is not supported").count(), 1);
     assert_eq!(outcome.stderr.matches("cudaIpcGetMemHandle() = cudaErrorNotSupported").count(), 2);
     outcome.says(&["[1.000 us] cudaMalloc(address: &0x", "bytes: 4) = cudaSuccess"]);
@@ -110,9 +115,11 @@ fn every_symbol_of_the_toolkits_resolves() {
     for (nvcc, runtime) in toolkits {
         let libraries = Path::new(nvcc.unwrap()).ancestors().nth(2).unwrap().join("targets/x86_64-linux/lib");
         for (file, soname) in [(runtime, runtime), ("stubs/libcuda.so", "libcuda.so.1")] {
-            let listing = session.start(Command::new("nm").arg("-D").arg(libraries.join(file))).wait().succeeds().stdout;
+            let listing =
+                session.start(Command::new("nm").arg("-D").arg(libraries.join(file))).wait().succeeds().stdout;
             let symbols = listing.lines().filter_map(|line| line.split_once(" T ")?.1.split('@').next());
-            let arguments: Vec<_> = ["look-up"].into_iter().chain(symbols.flat_map(|symbol| [soname, symbol])).collect();
+            let arguments: Vec<_> =
+                ["look-up"].into_iter().chain(symbols.flat_map(|symbol| [soname, symbol])).collect();
             assert!(arguments.len() > 800);
             let host = Program::new("entering", "host").build();
             assert_eq!(session.heddle_on("run", host, &arguments).succeeds().stdout, "");

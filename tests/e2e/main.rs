@@ -15,4 +15,5 @@ mod recorded_outputs;
 mod regions;
 mod session;
 mod sweeps;
+mod textures;
 mod topology_commands;

@@ -95,6 +95,8 @@ fn combine_floats(op: AtomicOp, ty: Type, old: u64, operand: u64, flushes: bool)
         Type::BF16 => {
             apply(|bits| bf16::from_bits(bits as u16).to_f32(), |value| bf16::from_f32(value).to_bits().into())
         }
+        // Device memory leaves a NaN as it is, even a signalling one.
+        Type::F64 if flushes && f64::from_bits(old).is_nan() => old,
         Type::F64 => (f64::from_bits(old) + f64::from_bits(operand)).to_bits(),
         _ => [0, 16]
             .map(|shift| combine_floats(op, ty.element(), old >> shift, operand >> shift, false) << shift)

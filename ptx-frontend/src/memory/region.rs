@@ -94,15 +94,15 @@ impl<'m> Region<'m> {
         unsafe { self.readable(address, size_of::<T>()).cast::<T>().read_unaligned() }
     }
 
-    /// The values at `base` plus each of `offsets`.
+    /// The values at `base` plus each of `offsets`. An offset past the region reads its last value.
     #[inline(always)]
-    pub fn gather<T: Pod, const N: usize>(&self, base: u64, offsets: &[u64; N]) -> [T; N] {
-        let last = offsets.iter().fold(0, |last, &offset| last.max(offset));
-        let start = self.readable(base, (last as usize).saturating_add(size_of::<T>()));
+    pub fn gather<T: Pod, const N: usize>(&self, base: u64, offsets: &[u32; N]) -> [T; N] {
+        let start = self.readable(base, size_of::<T>());
+        let last = (self.end() - base - size_of::<T>() as u64).min(u32::MAX.into()) as u32;
         let mut values = [T::zeroed(); N];
         for (value, &offset) in values.iter_mut().zip(offsets) {
-            // SAFETY: even the last value is inside the region, and any bits are a valid `T`.
-            *value = unsafe { start.add(offset as usize).cast::<T>().read_unaligned() };
+            // SAFETY: even the value at `last` is inside the region, and any bits are a valid `T`.
+            *value = unsafe { start.add(offset.min(last) as usize).cast::<T>().read_unaligned() };
         }
         values
     }

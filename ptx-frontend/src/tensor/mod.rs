@@ -12,6 +12,8 @@ mod product;
 mod quad_pair;
 mod sparse;
 mod tensor_map;
+#[cfg(test)]
+mod tests;
 mod wgmma;
 mod wmma;
 

@@ -212,7 +212,7 @@ impl TensorMap {
         // The first and last index along each dimension, between which it wraps around.
         let bounds = move |axis: usize| match self.is_im2col {
             0 => (origin[axis], origin[axis] + (self.extent(axis) - 1) * self.step(axis)),
-            _ if axis == self.last_dimension.into() => (0, i64::MAX),
+            _ if axis == usize::from(self.last_dimension) => (0, i64::MAX),
             _ => (
                 self.lower_corner[axis - 1].into(),
                 i64::from(self.last_index[axis]) + i64::from(self.upper_corner[axis - 1]),

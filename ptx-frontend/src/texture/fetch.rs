@@ -4,7 +4,7 @@ use super::filter::{Blend, Encoding};
 use super::footprint::{Levels, Pick, Points, Tap, WHOLE};
 use super::geometry::{Geometry, HANDLE, LAYER, SAMPLER, X, leading};
 use super::texel::{Channels, Texels};
-use super::{Filter, Image, Lanes, Sampler, Shape, binding, cube, each, mask_of};
+use super::{Binding, Filter, Image, Lanes, Sampler, Shape, binding, cube, each, mask_of, plain};
 use crate::exec::{Trap, WarpView};
 use crate::ir::{Effects, Extension, Opcode, Operand};
 use crate::isa::{Form, LANES, Op, Rounding, Row, SimdLevel};
@@ -39,6 +39,8 @@ struct Fetch {
     is_indexed: bool,
     detail: Detail,
     has_offsets: bool,
+    /// Whether the sampler is another than the texture's own.
+    has_sampler: bool,
     /// The channel that `tld4` takes from each of four texels.
     gathered: Option<usize>,
 }
@@ -74,8 +76,14 @@ pub(super) fn lower<'a>(builder: &mut Builder<'a>, instruction: &Instruction<'a>
     let offsets = rest.next().filter(|operand| matches!(operand, ast::Operand::Vector(_)));
     offsets.map(|offsets| push_vector(&mut srcs, offsets, geometry.dimensions, 3)).transpose()?;
     let gathered = ["r", "g", "b", "a"].iter().position(|channel| instruction.has(channel));
-    let fetch =
-        Fetch { geometry, is_indexed: coordinate != Type::F32, detail, has_offsets: offsets.is_some(), gathered };
+    let fetch = Fetch {
+        geometry,
+        is_indexed: coordinate != Type::F32,
+        detail,
+        has_offsets: offsets.is_some(),
+        has_sampler: srcs[HANDLE] != srcs[SAMPLER],
+        gathered,
+    };
 
     let to = match to {
         ast::Operand::Pair(to, is_resident) => {
@@ -119,30 +127,22 @@ impl Extension for Fetch {
     }
 
     fn execute(&self, warp: &mut WarpView<'_, '_>) -> Result<(), Trap> {
-        SimdLevel::best().run(
+        let is_flat = self.geometry.dimensions < 3 && !self.geometry.is_layered;
+        let is_plain = is_flat && self.detail == Detail::Base && !self.has_offsets && self.gathered.is_none();
+        let level = SimdLevel::best();
+        if is_plain
+            && level
+                .run(
+                    #[inline(always)]
+                    || self.execute_plainly(warp),
+                )
+                .is_some()
+        {
+            return Ok(());
+        }
+        level.run(
             #[inline(always)]
-            || {
-                let (mut results, mut left) = ([Row::default(); 4], warp.lanes());
-                // Lanes nearly always agree on the texture, and then this runs once.
-                while left != 0 {
-                    let first = left.trailing_zeros() as usize;
-                    let lanes = left & agreeing(warp, HANDLE, first) & agreeing(warp, SAMPLER, first);
-                    let (image, sampler) =
-                        (&binding(warp, HANDLE, first)?.image, binding(warp, SAMPLER, first)?.sampler);
-                    let region = warp.memory().region(image.levels[0].address);
-                    let mut sampler = sampler.unwrap_or_default();
-                    if self.is_indexed || image.shape == Shape::Buffer {
-                        sampler.border = [0; 4];
-                    }
-                    let texels = Texels { image, sampler: &sampler, lanes, region };
-                    for (result, values) in results.iter_mut().zip(self.sample(warp, &texels)?) {
-                        result.merge(&Row(values), if lanes == warp.lanes() { u32::MAX } else { lanes });
-                    }
-                    left &= !lanes;
-                }
-                results.iter().enumerate().for_each(|(index, result)| warp.set(index, result));
-                Ok(())
-            },
+            || self.execute_generally(warp),
         )
     }
 }
@@ -155,6 +155,49 @@ fn agreeing(warp: &WarpView<'_, '_>, source: usize, lane: usize) -> LaneMask {
 }
 
 impl Fetch {
+    #[inline(always)]
+    fn execute_plainly(&self, warp: &mut WarpView<'_, '_>) -> Option<()> {
+        let first = warp.lanes().trailing_zeros() as usize;
+        let handle = warp.source_u64(HANDLE, first);
+        if self.has_sampler || warp.lanes() & !agreeing(warp, HANDLE, first) != 0 {
+            return None;
+        }
+        let Binding { image, sampler } = warp.info().textures.get(handle)?;
+        let texels = Texels::new(warp.memory(), image, sampler.as_ref()?, warp.lanes());
+        plain::fetch(warp, &texels, X, self.pick(image, texels.sampler))
+    }
+
+    #[inline(always)]
+    fn execute_generally(&self, warp: &mut WarpView<'_, '_>) -> Result<(), Trap> {
+        let (mut results, mut left) = ([Row::default(); 4], warp.lanes());
+        // Lanes nearly always agree on the texture, and then this runs once.
+        while left != 0 {
+            let first = left.trailing_zeros() as usize;
+            let lanes = left & agreeing(warp, HANDLE, first) & agreeing(warp, SAMPLER, first);
+            let (image, mut sampler) =
+                (&binding(warp, HANDLE, first)?.image, binding(warp, SAMPLER, first)?.sampler.unwrap_or_default());
+            if self.pick(image, &sampler) == Pick::Index {
+                sampler.border = [0; 4];
+            }
+            let texels = Texels::new(warp.memory(), image, &sampler, lanes);
+            for (result, values) in results.iter_mut().zip(&self.sample(warp, &texels)?) {
+                result.merge(&Row(*values), if lanes == warp.lanes() { u32::MAX } else { lanes });
+            }
+            left &= !lanes;
+        }
+        results.iter().enumerate().for_each(|(index, result)| warp.set(index, result));
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn pick(&self, image: &Image, sampler: &Sampler) -> Pick {
+        match sampler.filter {
+            _ if self.is_indexed || image.shape == Shape::Buffer => Pick::Index,
+            Filter::Point if self.gathered.is_none() => Pick::Nearest,
+            _ => Pick::Linear,
+        }
+    }
+
     #[inline(always)]
     fn sample(&self, warp: &mut WarpView<'_, '_>, texels: &Texels<'_>) -> Result<Channels, Trap> {
         let Texels { image, sampler, .. } = *texels;
@@ -210,11 +253,6 @@ impl Fetch {
     #[inline(always)]
     fn points<'s>(&self, warp: &WarpView<'_, '_>, image: &Image, sampler: &'s Sampler) -> Points<'s> {
         let three = |first: usize| [warp.source(first).0, warp.source(first + 1).0, warp.source(first + 2).0];
-        let pick = match sampler.filter {
-            _ if self.is_indexed || image.shape == Shape::Buffer => Pick::Index,
-            Filter::Point if self.gathered.is_none() => Pick::Nearest,
-            _ => Pick::Linear,
-        };
         let (mut coordinates, Row(layer)) = (three(X), warp.source(LAYER));
         let faces = if self.geometry.is_cube { 6 } else { 1 };
         let last_slice = image.levels[0].size[2] - 1;
@@ -229,7 +267,7 @@ impl Fetch {
         }
         let is_volume = self.geometry.dimensions == 3 && !self.geometry.is_cube && image.shape == Shape::Array;
         let offsets = self.has_offsets.then(|| three(DETAIL + self.detail.operands()));
-        Points { sampler, pick, coordinates, offsets, slice: (!is_volume).then_some(slice) }
+        Points { sampler, pick: self.pick(image, sampler), coordinates, offsets, slice: (!is_volume).then_some(slice) }
     }
 
     /// In 256ths of a level.

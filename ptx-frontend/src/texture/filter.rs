@@ -20,7 +20,7 @@ pub(super) enum Encoding {
 impl Encoding {
     #[inline(always)]
     pub fn of(format: Format, sampler: &Sampler, channel: usize) -> Self {
-        let is_alpha = channel > 0 && channel + 1 == format.channels.into();
+        let is_alpha = channel > 0 && channel + 1 == usize::from(format.channels);
         match (format.kind, format.channel_bytes) {
             (ChannelKind::Float, 2) => Self::Half,
             (ChannelKind::Float, _) => Self::Single,
@@ -139,7 +139,7 @@ impl Blend {
 }
 
 #[inline(always)]
-fn round_half_away(value: f64, precision: u32) -> f64 {
+pub(super) fn round_half_away(value: f64, precision: u32) -> f64 {
     let last_place = 1 << (52 - precision);
     f64::from_bits(value.to_bits().wrapping_add(last_place / 2) & !(last_place - 1))
 }

@@ -90,22 +90,15 @@ impl Around<'_> {
         let Self { x, y, z, .. } = self;
         let near = each(|lane| part(weight[lane], WHOLE - z.fraction[lane]));
         let total = if plane == 0 { near } else { each(|lane| weight[lane] - near[lane]) };
-        let right = each(|lane| part(total[lane], x.fraction[lane]));
-        let top_left = each(|lane| part(total[lane] - right[lane], WHOLE - y.fraction[lane]));
-        let bottom_right = each(|lane| part(right[lane], y.fraction[lane]));
+        let weights = split_weight(&total, &x.fraction, &y.fraction);
         let high = |sides: &Sides| [u32::MAX, mask_of(|lane| sides.fraction[lane] != 0)];
         let (in_plane, in_column, in_row) = (mask_of(|lane| total[lane] != 0), high(x), high(y));
-        let tap = |i: usize, j: usize, weight| Tap {
+        let tap = |i: usize, j: usize| Tap {
             at: [x.index[i], y.index[j], z.index[plane]],
-            weight,
+            weight: weights[i + 2 * j],
             lanes: in_plane & in_column[i] & in_row[j],
         };
-        let mut taps = [
-            tap(0, 0, top_left),
-            tap(1, 0, each(|lane| right[lane] - bottom_right[lane])),
-            tap(0, 1, each(|lane| total[lane] - right[lane] - top_left[lane])),
-            tap(1, 1, bottom_right),
-        ];
+        let mut taps = [tap(0, 0), tap(1, 0), tap(0, 1), tap(1, 1)];
         if let Some(side) = self.seamless_side {
             fold_over_edges(&mut taps, side);
         }
@@ -150,11 +143,10 @@ impl Points<'_> {
     fn sides(&self, image: &Image, levels: &Levels, axis: usize) -> Sides {
         let (size, bits) = (&levels.size[axis], &self.coordinates[axis]);
         let is_normalized = self.sampler.is_normalized_for(image);
-        let mode = match self.sampler.address_modes[axis] {
-            _ if self.pick == Pick::Index => AddressMode::Border,
+        let mode = match self.pick {
+            Pick::Index => AddressMode::Border,
             _ if self.is_seamless(image) => AddressMode::Clamp,
-            AddressMode::Wrap | AddressMode::Mirror if !is_normalized => AddressMode::Clamp,
-            mode => mode,
+            _ => self.sampler.address_mode(axis, is_normalized),
         };
         let (mut low, mut fraction) = (each(|lane| (bits[lane] as i32).clamp(-FAR, FAR)), [0; LANES]);
         if self.pick != Pick::Index {
@@ -183,10 +175,30 @@ fn part(weight: i32, fraction: i32) -> i32 {
     (weight * fraction + WHOLE / 2) >> 8
 }
 
+/// Shares out a weight among four texels: low x before high, low y before high.
+#[inline(always)]
+pub(super) fn split_weight(total: &Lanes<i32>, across: &Lanes<i32>, down: &Lanes<i32>) -> [Lanes<i32>; 4] {
+    let right = each(|lane| part(total[lane], across[lane]));
+    let top_left = each(|lane| part(total[lane] - right[lane], WHOLE - down[lane]));
+    let bottom_right = each(|lane| part(right[lane], down[lane]));
+    [
+        top_left,
+        each(|lane| right[lane] - bottom_right[lane]),
+        each(|lane| total[lane] - right[lane] - top_left[lane]),
+        bottom_right,
+    ]
+}
+
 /// Coordinates in 256ths of a texel: rounded, from the first texel's centre if they are to be filtered, and else
 /// rounded down, from its edge.
 #[inline(always)]
-fn fixed_point(bits: &Lanes<u32>, size: &Lanes<i32>, is_normalized: bool, mode: AddressMode, pick: Pick) -> Lanes<i32> {
+pub(super) fn fixed_point(
+    bits: &Lanes<u32>,
+    size: &Lanes<i32>,
+    is_normalized: bool,
+    mode: AddressMode,
+    pick: Pick,
+) -> Lanes<i32> {
     const LIMIT: f32 = (1 << 22) as f32;
     let mut texels = each(|lane| {
         let value = f32::from_bits(bits[lane]);

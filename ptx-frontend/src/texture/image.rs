@@ -120,6 +120,15 @@ impl Image {
         (image, bytes)
     }
 
+    /// The bytes from its first texel to the end of its last.
+    #[inline]
+    pub(super) fn span(&self) -> u64 {
+        let Level { address, size: [width, height, depth], pitch } = self.levels[self.levels.len() - 1];
+        let in_level =
+            (u64::from(height) * u64::from(depth) - 1) * pitch + u64::from(width) * u64::from(self.format.bytes());
+        address.wrapping_sub(self.levels[0].address).saturating_add(in_level)
+    }
+
     /// Where timing sees a byte of a level. Arrays are stored by rows here, but caches must meet the hardware's
     /// tiles, in which a 32-byte sector spans two rows.
     #[inline(always)]
@@ -129,5 +138,32 @@ impl Image {
             Shape::Buffer | Shape::Pitched => row.wrapping_mul(pitch).wrapping_add(column),
             _ => (row & !7).wrapping_mul(pitch).wrapping_add((column & !63) << 3).wrapping_add(in_tile),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FLOAT: Format = Format { kind: ChannelKind::Float, channel_bytes: 4, channels: 1 };
+
+    #[test]
+    fn timing_sees_each_texel_of_an_array_once_and_inside_it() {
+        let (image, bytes) = Image::array(FLOAT, Shape::Array, [37, 11, 1], 1, 0);
+        let offset = |x: u32, y: u32| image.timing_offset(image.levels[0].pitch as u32, 4 * x, y);
+        let offsets: std::collections::BTreeSet<u32> =
+            (0..37 * 11).map(|index| offset(index % 37, index / 37)).collect();
+        assert_eq!(offsets.len(), 37 * 11);
+        assert!(offsets.iter().all(|&offset| u64::from(offset) < bytes));
+        assert_eq!(offset(0, 0) / 32, offset(3, 1) / 32);
+    }
+
+    #[test]
+    fn a_stored_image_is_checked() {
+        let (mut image, _) = Image::array(FLOAT, Shape::Layered, [8, 8, 3], 4, 512);
+        let reread = |image: &Image| postcard::from_bytes::<Image>(&postcard::to_stdvec(image).unwrap());
+        assert_eq!(reread(&image).unwrap(), image);
+        image.levels[1].size[2] = 0;
+        assert!(reread(&image).is_err());
     }
 }

@@ -7,6 +7,7 @@ mod filter;
 mod footprint;
 mod geometry;
 mod image;
+mod plain;
 mod query;
 mod sampler;
 mod srgb;
@@ -39,7 +40,8 @@ fn each<T: Copy + Default>(value: impl Fn(usize) -> T) -> Lanes<T> {
 
 #[inline(always)]
 fn mask_of(holds: impl Fn(usize) -> bool) -> LaneMask {
-    each(|lane| u32::from(holds(lane)) << lane).iter().fold(0, |mask, bit| mask | bit)
+    // Read through memory, which the compiler reduces with vectors.
+    std::hint::black_box(&each(|lane| u32::from(holds(lane)) << lane)).iter().fold(0, |mask, bit| mask | bit)
 }
 
 /// Lowers `instruction` if it is one of this module's, and tells whether it was.

@@ -56,6 +56,15 @@ pub struct Sampler {
 }
 
 impl Sampler {
+    /// Only normalized coordinates repeat.
+    #[inline]
+    pub(super) fn address_mode(&self, axis: usize, is_normalized: bool) -> AddressMode {
+        match self.address_modes[axis] {
+            AddressMode::Wrap | AddressMode::Mirror if !is_normalized => AddressMode::Clamp,
+            mode => mode,
+        }
+    }
+
     /// Cubemaps and mipmaps have normalized coordinates, whatever the sampler says.
     #[inline]
     pub(super) fn is_normalized_for(&self, image: &Image) -> bool {

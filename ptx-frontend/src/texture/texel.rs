@@ -6,7 +6,7 @@ use crate::exec::{Trap, WarpView};
 use crate::ir::AddressSpace;
 use crate::isa::{LANES, lanes};
 use crate::machine::{Access, AccessKind, Addresses, CacheHint, LaneMask, Space};
-use crate::memory::Region;
+use crate::memory::{Memory, Region};
 
 /// The bits of each channel, extended to 32 with zeros or, if signed, with the sign.
 pub(super) type Channels = [Lanes<u32>; 4];
@@ -16,10 +16,31 @@ pub(super) struct Texels<'a> {
     pub image: &'a Image,
     pub sampler: &'a Sampler,
     pub lanes: LaneMask,
+    /// Holds the whole image, which is then within reach of 32-bit offsets.
     pub region: Option<Region<'a>>,
 }
 
-impl Texels<'_> {
+impl<'a> Texels<'a> {
+    #[inline(always)]
+    pub fn new(memory: &'a Memory, image: &'a Image, sampler: &'a Sampler, lanes: LaneMask) -> Self {
+        let (base, span) = (image.levels[0].address, image.span());
+        let region = memory.region(base).filter(|region| (1..1 << 31).contains(&span) && region.contains(base, span));
+        Self { image, sampler, lanes, region }
+    }
+
+    /// Tells timing that `lanes` read at these offsets from the image's start.
+    #[inline(always)]
+    pub fn report(&self, warp: &mut WarpView<'_, '_>, lanes: LaneMask, offsets: &Lanes<u32>) {
+        let (base, lanes, lane_bytes) = (self.image.levels[0].address, lanes & self.lanes, self.image.format.bytes());
+        let base = self
+            .region
+            .map_or_else(|| warp.resolve(AddressSpace::Global, base).1, |region| region.timing_address(base));
+        let (kind, hint, addresses) = (AccessKind::Load, CacheHint::All, Addresses::Offsets { base, offsets });
+        if lanes != 0 {
+            warp.report(Access { op: 0, kind, space: Space::Texture, hint, lanes, lane_bytes, addresses });
+        }
+    }
+
     /// Lanes that aren't the tap's read nothing, and get any value.
     #[inline(always)]
     pub fn read(&self, warp: &mut WarpView<'_, '_>, levels: &Levels, tap: &Tap) -> Result<Channels, Trap> {
@@ -28,33 +49,19 @@ impl Texels<'_> {
         let reading = self.lanes & !border & tap.lanes;
         let column = each(|lane| (x[lane] as u32).wrapping_mul(format.bytes()));
         let row = each(|lane| z[lane].wrapping_mul(levels.size[1][lane]).wrapping_add(y[lane]) as u32);
-        let offsets = each(|lane| {
-            let offset = levels.offset[lane]
-                .wrapping_add(u64::from(row[lane]) * u64::from(levels.pitch[lane]) + u64::from(column[lane]));
-            if reading >> lane & 1 != 0 { offset } else { 0 }
-        });
+        let offset = |lane: usize| {
+            levels.offset[lane]
+                .wrapping_add(u64::from(row[lane]) * u64::from(levels.pitch[lane]) + u64::from(column[lane]))
+        };
 
         let mut words = [[0; LANES]; 4];
-        let last = offsets.iter().fold(0, |last, &offset| last.max(offset));
-        match self.region.filter(|region| region.contains(base, last.saturating_add(format.bytes().into()))) {
-            Some(region) => gather(&region, base, &offsets, format.bytes(), &mut words),
-            None => gather_checked(warp, reading, base, &offsets, format.bytes(), &mut words)?,
+        match &self.region {
+            Some(region) => gather(region, base, &each(|lane| offset(lane) as u32), format.bytes(), &mut words),
+            None => gather_checked(warp, reading, base, &each(offset), format.bytes(), &mut words)?,
         }
-        if reading != 0 && warp.is_observed() {
+        if warp.is_observed() {
             let tiled = |lane: usize| self.image.timing_offset(levels.pitch[lane], column[lane], row[lane]);
-            let offsets = each(|lane| tiled(lane).wrapping_add(levels.offset[lane] as u32));
-            let base = self.region.map_or(base, |region| region.timing_address(base));
-            let (kind, hint, addresses) =
-                (AccessKind::Load, CacheHint::All, Addresses::Offsets { base, offsets: &offsets });
-            warp.report(Access {
-                op: 0,
-                kind,
-                space: Space::Texture,
-                hint,
-                lanes: reading,
-                lane_bytes: format.bytes(),
-                addresses,
-            });
+            self.report(warp, reading, &each(|lane| tiled(lane).wrapping_add(levels.offset[lane] as u32)));
         }
 
         let mut channels = unpack(format, words);
@@ -68,20 +75,20 @@ impl Texels<'_> {
     }
 }
 
-/// Every offset is that of a texel inside `region`.
 #[inline(always)]
-fn gather(region: &Region<'_>, base: u64, offsets: &Lanes<u64>, bytes: u32, words: &mut Channels) {
+fn gather(region: &Region<'_>, base: u64, offsets: &Lanes<u32>, bytes: u32, words: &mut Channels) {
     match bytes {
         1 => words[0] = region.gather::<u8, LANES>(base, offsets).map(u32::from),
         2 => words[0] = region.gather::<u16, LANES>(base, offsets).map(u32::from),
-        _ => (0..)
-            .step_by(4)
-            .zip(&mut words[..bytes as usize / 4])
-            .for_each(|(word, words)| *words = region.gather(base + word, offsets)),
+        _ => {
+            for (index, words) in words[..bytes as usize / 4].iter_mut().enumerate() {
+                *words = region.gather(base + 4 * index as u64, offsets);
+            }
+        }
     }
 }
 
-/// For a texture that reaches past its allocation.
+/// For a texture that is huge, or reaches past its allocation.
 #[cold]
 fn gather_checked(
     warp: &mut WarpView<'_, '_>,
