@@ -115,6 +115,12 @@ impl Arguments {
         let cubin = code.cubin(sm).context(name.clone())?;
         let needs_ptx = !sources.is_empty() && (cubin.is_none() || self.lowered);
         let module = needs_ptx.then(|| load(&name, matches!(code, DeviceCode::Ptx(_)), sources)).transpose()?;
+        // Scheduling and spills follow the real compiler's figures.
+        for (name, compiled) in cubin.iter().flat_map(|cubin| &cubin.kernels) {
+            if let Some(kernel) = module.as_ref().and_then(|module| module.kernel(name)) {
+                kernel.set_resources(compiled.registers, compiled.shared_bytes, compiled.local_bytes);
+            }
+        }
         let contents = match (cubin, &module) {
             (Some(cubin), _) => self.compiled(cubin),
             (None, Some(module)) => self.estimated(module)?,

@@ -43,7 +43,7 @@ parameters! {
         /// The latency of an `mma` beyond what its size adds.
         latency: u32 [cycles] = 9,
         /// From the end of a `wgmma`'s arithmetic to its result, or None if there is no `wgmma`.
-        async_latency: Option<u32> [cycles] = Some(70),
+        async_latency: Option<u32> [cycles] = Some(43),
     }
 }
 
@@ -199,7 +199,7 @@ parameters! {
         /// The least time that a device-wide fence takes.
         fence_latency: u32 [cycles] = 660,
         /// What a bulk copy takes beyond the memory system's time.
-        bulk_copy_latency: u32 [cycles] = 190,
+        bulk_copy_latency: u32 [cycles] = 125,
         /// From a block's arrival to its first instruction.
         block_latency: u32 [cycles] = 100,
         /// From the start of one warp to that of the next.
