@@ -232,7 +232,10 @@ impl Context<'_> {
                 Stop::Waiting(Wait::Commit)
             }
             Pause::Barrier => Stop::Waiting(Wait::Barrier),
-            Pause::Sleep(nanoseconds) => Stop::Sleeping(nanoseconds),
+            Pause::Sleep(nanoseconds) => {
+                self.warp.note_sleep();
+                Stop::Sleeping(nanoseconds)
+            }
             // Other lanes may be the ones that it waits for.
             Pause::Blocked if self.warp.paths.iter().any(Path::is_runnable) => {
                 path.state = PathState::Parked;

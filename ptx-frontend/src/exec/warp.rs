@@ -18,6 +18,8 @@ const FIRST_PATIENCE: u32 = 2048;
 const LATER_PATIENCE: u32 = 128;
 /// A loop around an ordered operation is much likelier to be a spin than one that merely uses up its budget.
 const ORDERED_LOOP_COST: u32 = 64;
+/// One that sleeps is backing off, each time for longer, and the lock's holder may be among those that wait.
+const SLEEP_COST: u32 = 512;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum PathState {
@@ -181,6 +183,11 @@ impl Warp {
             (self.impatience, self.has_parked) = (0, true);
         }
         parks
+    }
+
+    /// Notes that the running path sleeps, which counts against it when it next loops.
+    pub fn note_sleep(&mut self) {
+        self.impatience = self.impatience.saturating_add(SLEEP_COST).min(FIRST_PATIENCE);
     }
 
     pub fn replies(&mut self) -> &mut [Row] {

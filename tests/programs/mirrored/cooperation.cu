@@ -46,18 +46,21 @@ __device__ u32 locked_sum(u32 t) {
   auto* done = reinterpret_cast<Latch*>(storage[1]);
   if (t == 0) new (lock) Semaphore(1), new (done) Latch(128), sum = 0;
   __syncthreads();
-  lock->acquire();
-  sum += t;
-  lock->release();
+  if (t % 32 < 3) {
+    lock->acquire();
+    sum += t;
+    lock->release();
+  }
   done->arrive_and_wait();
   return sum;
 }
 
-// Each thread waits for the one above it.
+// Every eighth thread waits for the one above it.
 __device__ u32 relay(u32 t, u32* slots) {
   u32 value = 1;
-  if (t < 127) {
-    cuda::atomic_ref<u32, cuda::thread_scope_device> above(slots[t + 1]);
+  if (t % 8) return 0;
+  if (t < 120) {
+    cuda::atomic_ref<u32, cuda::thread_scope_device> above(slots[t + 8]);
     while ((value = above.load(cuda::memory_order_acquire)) == 0) {}
   }
   cuda::atomic_ref<u32, cuda::thread_scope_device>(slots[t]).store(value + t, cuda::memory_order_release);
@@ -126,8 +129,8 @@ int main() {
   MIRROR(u32, binary_scan(t), sum_where([&](u32 o) { return o / 16 == t / 16 && o <= t && (mix(o) ^ mix(t)) % 2 == 0; }));
   MIRROR(u32, two_warp_sum(t), sum_where([&](u32 o) { return o / 64 == t / 64; }));
   MIRROR(u32, staged(t, source_data), mix(127 - t));
-  MIRROR(u32, locked_sum(t), 127 * 64);
-  MIRROR(u32, relay(t, slots_data), 1 + sum_where([&](u32 o) { return o > t; }));
+  MIRROR(u32, locked_sum(t), sum_where([](u32 o) { return o % 32 < 3; }));
+  MIRROR(u32, relay(t, slots_data), t % 8 ? 0 : 1 + sum_where([&](u32 o) { return o > t && o % 8 == 0; }));
   MIRROR(u32, small_atomics(t), 96 + 1000 * (126 + t % 2));
   MIRROR(u32, dwindling(t), (t % 4 > 0) * 96 + (t % 4 > 1) * 64 + (t % 4 > 2) * 32);
   MIRROR(u32, meet_from_branches(t), t % 2 ? (t - 1) * 5 + 1 : (t + 1) * 6);

@@ -53,7 +53,12 @@ BOTH inline u32 conversions(u32 seed) {
   return fold(sum, (x > y) + 2 * !(x <= 3.f) + i64(double(x) / 3 * 1048576));
 }
 
+// With -G, nvcc copies a packed structure with misaligned stores.
+#ifdef __CUDACC_DEBUG__
+struct Packed {
+#else
 struct __attribute__((packed)) Packed {
+#endif
   u8 tag;
   u64 value;
   short tail[3];

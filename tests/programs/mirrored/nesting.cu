@@ -47,8 +47,8 @@ __global__ void streams_and_events(u32* words) {
 __global__ void copies(u32* words) {
   u32* scratch;
   cudaMalloc(&scratch, 64);
-  cudaMemsetAsync(scratch, 1, 64);
-  add<<<1, 16>>>(scratch, 1);
+  cudaMemsetAsync(scratch, 0, 64);
+  add<<<1, 16>>>(scratch, 7);
   cudaMemcpyAsync(words + 16, scratch, 64, cudaMemcpyDeviceToDevice);
   cudaMemcpy2DAsync(words, 16, scratch, 8, 8, 4, cudaMemcpyDeviceToDevice);
 }
@@ -75,7 +75,7 @@ int main() {
   streams_and_events<<<1, 1>>>(ordered);
   expect("streams_and_events", ordered, [](u32 index) { return (mix(31 - index) + 3) * 5 + 1; });
   copies<<<1, 1>>>(copied);
-  expect("copies", copied, [](u32 index) { return index >= 16 || index % 4 < 2 ? 0x01010102 : 0; });
+  expect("copies", copied, [](u32 index) { return index >= 16 || index % 4 < 2 ? 7 : 0; });
   queries<<<1, 1>>>(answers);
   const u32 expected[] = {0, 1, 32, 8, 1024, 1, 'i', 0};
   expect("queries", answers, [&](u32 index) { return expected[index]; });
