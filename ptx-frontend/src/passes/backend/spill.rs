@@ -1,7 +1,7 @@
 //! Adds the stores and loads of values that don't fit in registers.
 //!
-//! The real compiler's stack size tells how many words it spilled. That many fewer than the peak stay in registers, and
-//! the value that is next needed last makes room. Only timing sees this: the executor keeps every value.
+//! The real compiler's stack size tells whether it spilled, and bounds how much at once. Where the registers run out, the
+//! value that is next needed last makes room. Only timing sees this: the executor keeps every value.
 
 use std::collections::BTreeSet;
 
@@ -15,6 +15,8 @@ use crate::passes::analysis::Divergence;
 
 /// How many instructions ahead of its use a value is loaded again.
 const RELOAD_DISTANCE: usize = 8;
+/// The words of the stack are not all in use at once, but at least one in so many is.
+const MOST_WORDS_PER_SPILL: u32 = 4;
 const NEVER: usize = usize::MAX;
 
 pub fn run(function: &mut Function, divergence: &Divergence) {
@@ -26,7 +28,9 @@ pub fn run(function: &mut Function, divergence: &Divergence) {
     if words == 0 || !function.is_kernel || function.insts().any(|inst| matches!(inst.opcode, Opcode::Call(_))) {
         return;
     }
-    let capacity = pressure::as_written(function, divergence).saturating_sub(words).max(registers / 2);
+    let peak = pressure::as_written(function, divergence);
+    let capacity =
+        registers.clamp(peak.saturating_sub(words), peak.saturating_sub(words.div_ceil(MOST_WORDS_PER_SPILL)));
     let capacity = capacity.saturating_sub(RESERVED_REGISTERS);
     let mut pressure = Pressure::new(function, divergence);
     let first_word = frames::reserve(function, words);
