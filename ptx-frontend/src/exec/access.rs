@@ -126,6 +126,19 @@ impl<'a> Context<'a> {
         Ok(())
     }
 
+    /// The allocation that holds `address`.
+    #[inline(always)]
+    pub fn allocation(&mut self, address: u64) -> Option<Region<'a>> {
+        for region in self.recent.iter().flatten() {
+            if address.wrapping_sub(region.start()) < region.end() - region.start() {
+                return Some(*region);
+            }
+        }
+        let region = self.device.memory.region(address);
+        self.recent = [region, self.recent[0]];
+        region
+    }
+
     /// The device memory behind an access.
     #[inline]
     pub fn region(
@@ -135,26 +148,21 @@ impl<'a> Context<'a> {
         bytes: usize,
         writes: bool,
     ) -> Result<(Region<'a>, Filter), Trap> {
-        match self.device.memory.translate(address, bytes as u64) {
-            Translation::Allocated(region) if !writes || region.is_writable() => Ok((region, Filter::of(&region))),
-            translation => self.stray(lane, address, bytes, writes, translation).map(|page| (page, Filter::ALL)),
+        match self.allocation(address) {
+            Some(region) if region.contains(address, bytes as u64) && (!writes || region.is_writable()) => {
+                Ok((region, Filter::of(&region)))
+            }
+            _ => self.stray(lane, address, bytes, writes).map(|page| (page, Filter::ALL)),
         }
     }
 
     /// The hardware checks only whole pages, and well-known programs rely on that.
     #[cold]
-    fn stray(
-        &mut self,
-        lane: usize,
-        address: u64,
-        bytes: usize,
-        writes: bool,
-        translation: Translation<'a>,
-    ) -> Result<Region<'a>, Trap> {
+    fn stray(&mut self, lane: usize, address: u64, bytes: usize, writes: bool) -> Result<Region<'a>, Trap> {
         let what = |place| {
             format!("a {} of {bytes} bytes at address {address:#x} {place}", if writes { "write" } else { "read" })
         };
-        let place = match translation {
+        let place = match self.device.memory.translate(address, bytes as u64) {
             Translation::Allocated(region) | Translation::Padding(region) if writes && !region.is_writable() => {
                 "is to read-only memory"
             }

@@ -208,7 +208,7 @@ impl Atomic {
         if self.memory.vector != 1 || ty.bytes() != 4 {
             return None;
         }
-        let footprint = Footprint::of(&self.memory, 4, self.operands.srcs[0], registers, mask)?;
+        let footprint = Footprint::of(context.device.simd, &self.memory, 4, self.operands.srcs[0], registers, mask)?;
         let (start, [a, b]) = (footprint.start, self.operand_slots(0));
         let (a, b) = (&registers.row(a).0, &registers.row(b).0);
         let (space, seen_at) = match footprint.space {

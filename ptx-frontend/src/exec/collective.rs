@@ -99,8 +99,10 @@ fn mask_of(holds: impl Fn(usize) -> bool) -> LaneMask {
 #[inline(always)]
 fn shuffle_sources(mode: ShuffleMode, b: &Row, c: &Row) -> (Row, Row) {
     let (mut sources, mut in_range) = (Row::default(), Row::default());
+    let numbers = rows::opaque_lane_numbers();
     for index in 0..WARP_SIZE {
-        let (lane, distance, segment) = (index as i32, b.0[index] as i32 & 31, (c.0[index] >> 8 & 31) as i32);
+        let (lane, distance, segment) =
+            (numbers.0[index] as i32, b.0[index] as i32 & 31, (c.0[index] >> 8 & 31) as i32);
         let bound = lane & segment | c.0[index] as i32 & 31 & !segment;
         let source = match mode {
             ShuffleMode::Up => lane - distance,
@@ -110,7 +112,7 @@ fn shuffle_sources(mode: ShuffleMode, b: &Row, c: &Row) -> (Row, Row) {
         };
         let is_in_range = if mode == ShuffleMode::Up { source >= bound } else { source <= bound };
         sources.0[index] = if is_in_range { source } else { lane } as u32;
-        in_range.0[index] = if is_in_range { 1 << index } else { 0 };
+        in_range.0[index] = u32::from(is_in_range).wrapping_shl(lane as u32);
     }
     (sources, in_range)
 }

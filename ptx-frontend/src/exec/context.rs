@@ -12,6 +12,7 @@ use super::storage::RegisterFile;
 use super::warp::Warp;
 use crate::isa::{Registers, Row};
 use crate::machine::{Access, Clock, LaneMask, Observer, WARP_SIZE};
+use crate::memory::Region;
 
 /// Why an operation ends its warp's run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +56,8 @@ pub struct Context<'a> {
     /// Where the current path must stop. An operation lowers it to end the run.
     pub limit: Pc,
     pub pause: Option<Pause>,
+    /// The allocations that were looked up last, the later one first.
+    pub recent: [Option<Region<'a>>; 2],
 }
 
 impl<'a> Context<'a> {

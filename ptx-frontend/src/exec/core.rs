@@ -163,6 +163,7 @@ impl Core {
             frame: 0,
             limit: 0,
             pause: None,
+            recent: [None; 2],
         };
         let stop = self
             .device

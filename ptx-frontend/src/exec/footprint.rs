@@ -37,6 +37,7 @@ impl Footprint {
     /// `None` if the lanes are misaligned or far apart. `lane_bytes` is a power of two, and `mask` is not empty.
     #[inline(always)]
     pub fn of(
+        simd: SimdLevel,
         memory: &MemoryOp,
         lane_bytes: usize,
         address: Slot,
@@ -44,7 +45,7 @@ impl Footprint {
         mask: LaneMask,
     ) -> Option<Self> {
         let (first, last) = (mask.trailing_zeros() % WARP_SIZE as u32, (mask | 1).ilog2());
-        let (active, stride, low) = (rows::spread(mask), lane_bytes as u32, registers.row(address));
+        let (stride, low) = (lane_bytes as u32, registers.row(address));
         // An offset wraps with a narrow address, and carries into the high word of a wide one.
         let (high, base, offset) = match memory.space.is_wide() {
             true => (registers.row(address.word(1)), i64::from(memory.offset), 0),
@@ -54,15 +55,16 @@ impl Footprint {
         let step = if leader == follower { 0 } else { stride };
         let origin = leader.wrapping_sub(first * step);
 
+        let addresses = rows::Lanes { low, high, top, mask };
         let (shape, least, span, offsets) = if follower == origin.wrapping_add(last * step)
             && origin.wrapping_add(offset) <= u32::MAX - WARP_SIZE as u32 * step
-            && rows::is_ramp(low, origin, step, high, top, &active)
+            && let Some(offsets) = addresses.as_ramp(simd, origin, step)
         {
             let (shape, lanes) = if step == 0 { (Shape::Same, 1) } else { (Shape::Consecutive, WARP_SIZE) };
-            (shape, origin.wrapping_add(offset), lanes * lane_bytes, rows::ramp(step))
+            (shape, origin.wrapping_add(offset), lanes * lane_bytes, offsets)
         } else {
-            let (least, offsets) = rows::distances(low, offset, &active);
-            (Shape::Gather, least, rows::greatest(&offsets, stride, high, top, &active)? as usize + lane_bytes, offsets)
+            let rows::Offsets { least, row, greatest } = addresses.as_offsets(simd, offset, stride)?;
+            (Shape::Gather, least, greatest as usize + lane_bytes, row)
         };
 
         let base = (u64::from(top) << 32).wrapping_add_signed(base);

@@ -280,7 +280,7 @@ impl Context<'_> {
                 Row::splat(block.coordinates[usize::from(axis)] % info.cluster_size()[usize::from(axis)])
             }
             Special::ClusterRank => Row::splat(block.rank),
-            Special::Lane => rows::ramp(1),
+            Special::Lane => rows::LANE_NUMBERS,
             Special::LaneMask(compare) => {
                 // A comparison is the set of outcomes for which it holds: less, equal, greater.
                 let [less, equal, greater] =

@@ -46,7 +46,8 @@ fn by_rows<const BYTES: usize, const WORDS: usize, const STORES: bool>(
     context.device.simd.run(
         #[inline(always)]
         move || {
-            let footprint = Footprint::of(&transfer.memory, BYTES, transfer.address, registers, mask)?;
+            let footprint =
+                Footprint::of(context.device.simd, &transfer.memory, BYTES, transfer.address, registers, mask)?;
             if STORES {
                 transfer.store_rows::<BYTES, WORDS>(&footprint, context, registers, mask)
             } else {
@@ -153,7 +154,7 @@ impl Transfer {
                 (Space::Constant, window::PARAM + start, footprint.in_slice(&context.launch.info().arguments)?)
             }
             _ => {
-                let (region, log) = (context.device.memory.region(start)?, &context.outbox.log);
+                let (region, log) = (context.allocation(start)?, &context.outbox.log);
                 let space = if footprint.space == AddressSpace::Const { Space::Constant } else { Space::Global };
                 let (filter, mut source) = (Filter::of(&region), footprint.in_region(&region)?);
                 if log.may_have_updates(filter) && footprint.touches(mask, |at, bytes| log.has_updates(at, bytes)) {
@@ -196,7 +197,7 @@ impl Transfer {
             }
             AddressSpace::Local => return self.store_local::<BYTES, WORDS>(footprint, context, &words, mask),
             AddressSpace::Global => {
-                let (region, log) = (context.device.memory.region(start)?, &mut context.outbox.log);
+                let (region, log) = (context.allocation(start)?, &mut context.outbox.log);
                 let (filter, host_visible) = (Filter::of(&region), region.kind().is_host_visible());
                 if !region.is_writable()
                     || !region.contains(start, footprint.span() as u64)

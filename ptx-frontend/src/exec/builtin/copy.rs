@@ -66,8 +66,9 @@ pub fn small(to: Pointer, from: Pointer, bytes: u32, hint: CacheHint) -> Builtin
 /// both footprints, and where timing sees the source.
 #[inline(always)]
 fn copy_whole(warp: &mut WarpView<'_, '_>, ends: &[MemoryOp; 2], bytes: usize) -> Option<(Footprint, Footprint, u64)> {
-    let target = Footprint::of(&ends[0], bytes, warp.operands.srcs[0], &warp.registers, warp.lanes)?;
-    let source = Footprint::of(&ends[1], bytes, warp.operands.srcs[1], &warp.registers, warp.lanes)?;
+    let simd = warp.context.device.simd;
+    let target = Footprint::of(simd, &ends[0], bytes, warp.operands.srcs[0], &warp.registers, warp.lanes)?;
+    let source = Footprint::of(simd, &ends[1], bytes, warp.operands.srcs[1], &warp.registers, warp.lanes)?;
     let filled = warp.source(2);
     let region =
         warp.memory().region(source.start).filter(|region| region.contains(source.start, source.span() as u64))?;

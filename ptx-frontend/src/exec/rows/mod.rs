@@ -7,58 +7,88 @@
 
 use crate::isa::{LANES, Row, SimdLevel};
 
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+
+pub const LANE_NUMBERS: Row = {
+    let (mut row, mut lane) = (Row::splat(0), 0);
+    while lane < LANES {
+        row.0[lane] = lane as u32;
+        lane += 1;
+    }
+    row
+};
+
+/// A compiler that knows these numbers treats some lanes apart, and so builds a row from pieces that are slow to load.
+#[inline(always)]
+pub fn opaque_lane_numbers() -> &'static Row {
+    std::hint::black_box(&LANE_NUMBERS)
+}
+
 /// All ones in the lanes of `mask`.
 #[inline(always)]
 pub fn spread(mask: u32) -> Row {
-    let mut row = Row::default();
+    let (mut row, numbers) = (Row::default(), opaque_lane_numbers());
     for lane in 0..LANES {
-        row.0[lane] = if mask & 1 << lane != 0 { u32::MAX } else { 0 };
+        row.0[lane] = (mask.wrapping_shr(numbers.0[lane]) & 1).wrapping_neg();
     }
     row
 }
 
-/// `lane * stride` in each lane.
-#[inline(always)]
-pub fn ramp(stride: u32) -> Row {
-    let mut row = Row::default();
-    for lane in 0..LANES {
-        row.0[lane] = lane as u32 * stride;
-    }
-    row
+/// The addresses of the lanes in `mask`, whose high words should all be `top`.
+pub struct Lanes<'a> {
+    pub low: &'a Row,
+    pub high: &'a Row,
+    pub top: u32,
+    pub mask: u32,
 }
 
-/// Whether each `active` lane of `low` holds `first + lane * stride`, and each of `high` holds `top`.
-#[inline(always)]
-pub fn is_ramp(low: &Row, first: u32, stride: u32, high: &Row, top: u32, active: &Row) -> bool {
-    let mut differences = 0;
-    for lane in 0..LANES {
-        differences |= (low.0[lane] ^ first.wrapping_add(lane as u32 * stride) | high.0[lane] ^ top) & active.0[lane];
-    }
-    differences == 0
+/// The least of some addresses, each lane's distance from it (0 if idle), and the greatest distance.
+pub struct Offsets {
+    pub least: u32,
+    pub row: Row,
+    pub greatest: u32,
 }
 
-/// Adds `offset` to the `active` lanes, and gives the least sum and each lane's distance from it, 0 if idle.
-#[inline(always)]
-pub fn distances(row: &Row, offset: u32, active: &Row) -> (u32, Row) {
-    let (mut least, mut distances) = (u32::MAX, Row::default());
-    for lane in 0..LANES {
-        least = least.min(row.0[lane].wrapping_add(offset) | !active.0[lane]);
+impl Lanes<'_> {
+    /// `lane * stride` in each lane, if the addresses are that far from `first`.
+    #[inline(always)]
+    pub fn as_ramp(&self, simd: SimdLevel, first: u32, stride: u32) -> Option<Row> {
+        #[cfg(target_arch = "x86_64")]
+        if simd.has_avx512() {
+            // SAFETY: the host has the instructions.
+            return unsafe { avx512::as_ramp(self, first, stride) };
+        }
+        let (active, numbers, mut offsets, mut differences) =
+            (spread(self.mask), opaque_lane_numbers(), Row::default(), 0);
+        for lane in 0..LANES {
+            offsets.0[lane] = numbers.0[lane].wrapping_mul(stride);
+            let low = self.low.0[lane] ^ first.wrapping_add(offsets.0[lane]);
+            differences |= (low | self.high.0[lane] ^ self.top) & active.0[lane];
+        }
+        if differences == 0 { Some(offsets) } else { None }
     }
-    for lane in 0..LANES {
-        distances.0[lane] = row.0[lane].wrapping_add(offset).wrapping_sub(least) & active.0[lane];
-    }
-    (least, distances)
-}
 
-/// The greatest of `offsets`, if all are multiples of `alignment` and each `active` lane of `high` holds `top`.
-#[inline(always)]
-pub fn greatest(offsets: &Row, alignment: u32, high: &Row, top: u32, active: &Row) -> Option<u32> {
-    let (mut greatest, mut strays) = (0, 0);
-    for lane in 0..LANES {
-        greatest = greatest.max(offsets.0[lane]);
-        strays |= offsets.0[lane] & (alignment - 1) | (high.0[lane] ^ top) & active.0[lane];
+    /// The low words with `added` to each, if they differ by multiples of `alignment`, a power of two.
+    #[inline(always)]
+    pub fn as_offsets(&self, simd: SimdLevel, added: u32, alignment: u32) -> Option<Offsets> {
+        #[cfg(target_arch = "x86_64")]
+        if simd.has_avx512() {
+            // SAFETY: the host has the instructions.
+            return unsafe { avx512::as_offsets(self, added, alignment) };
+        }
+        let (active, mut row, mut least, mut greatest, mut strays) =
+            (spread(self.mask), Row::default(), u32::MAX, 0, 0);
+        for lane in 0..LANES {
+            least = least.min(self.low.0[lane].wrapping_add(added) | !active.0[lane]);
+        }
+        for lane in 0..LANES {
+            row.0[lane] = self.low.0[lane].wrapping_add(added).wrapping_sub(least) & active.0[lane];
+            greatest = greatest.max(row.0[lane]);
+            strays |= row.0[lane] & (alignment - 1) | (self.high.0[lane] ^ self.top) & active.0[lane];
+        }
+        if strays == 0 { Some(Offsets { least, row, greatest }) } else { None }
     }
-    if strays == 0 { Some(greatest) } else { None }
 }
 
 /// Loads the same bytes for every lane.
@@ -102,9 +132,9 @@ pub unsafe fn gather<const BYTES: usize, const WORDS: usize>(
     span: usize,
 ) -> [Row; WORDS] {
     #[cfg(target_arch = "x86_64")]
-    if BYTES >= 4 && span <= MOST_PERMUTED_BYTES && simd.has_avx512() {
+    if BYTES >= 4 && span <= avx512::MOST_PERMUTED_BYTES && simd.has_avx512() {
         // SAFETY: the host has the instructions, and the caller vouches for the rest.
-        return unsafe { gather_by_permuting(first, offsets, span) };
+        return unsafe { avx512::gather(first, offsets, span) };
     }
     // Two addresses are usual where a block is 16 threads wide.
     let (last, mut others) = ((span - BYTES) as u32, 0);
@@ -123,39 +153,6 @@ pub unsafe fn gather<const BYTES: usize, const WORDS: usize>(
             }
         }
         rows
-    }
-}
-
-/// Up to this span, it is faster to load all of it and pick the lanes' words in registers.
-#[cfg(target_arch = "x86_64")]
-const MOST_PERMUTED_BYTES: usize = 1024;
-
-/// # Safety
-/// As for [`gather`], of whole words.
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx512f")]
-unsafe fn gather_by_permuting<const WORDS: usize>(first: *const u8, offsets: &Row, span: usize) -> [Row; WORDS] {
-    use std::arch::x86_64::*;
-    // SAFETY: a row is two vectors of any bits, and the masks keep the loads within the span.
-    unsafe {
-        let offsets = std::mem::transmute::<Row, [__m512i; 2]>(*offsets);
-        let mut rows = [[_mm512_setzero_si512(); 2]; WORDS];
-        for start in (0..span).step_by(size_of::<Row>()) {
-            let within = u32::MAX >> LANES.saturating_sub((span - start) / 4);
-            let low = _mm512_maskz_loadu_epi32(within as u16, first.add(start).cast());
-            let high = _mm512_maskz_loadu_epi32((within >> 16) as u16, first.wrapping_add(start + 64).cast());
-            for half in 0..2 {
-                // A later window overwrites the lanes that are beyond this one.
-                let reached = _mm512_cmpge_epu32_mask(offsets[half], _mm512_set1_epi32(start as i32));
-                for word in 0..WORDS {
-                    let indices =
-                        _mm512_add_epi32(_mm512_srli_epi32::<2>(offsets[half]), _mm512_set1_epi32(word as i32));
-                    rows[word][half] =
-                        _mm512_mask_mov_epi32(rows[word][half], reached, _mm512_permutex2var_epi32(low, indices, high));
-                }
-            }
-        }
-        std::mem::transmute_copy(&rows)
     }
 }
 
@@ -262,6 +259,21 @@ mod tests {
             let rows = unsafe { gather::<BYTES, WORDS>(simd, memory[..span].as_ptr(), &offsets, span) };
             for (bytes, offset) in interleave::<BYTES, WORDS>(&rows).iter().zip(offsets.0) {
                 assert_eq!(bytes, &memory[offset as usize..][..BYTES]);
+            }
+        }
+    }
+
+    #[test]
+    fn every_level_finds_the_same_pattern_among_the_active_lanes() {
+        let (mut low, mut high) = (Row(LANE_NUMBERS.0.map(|lane| 100 + 8 * lane)), Row::splat(7));
+        (low.0[0], high.0[31]) = (1, 8);
+        for simd in SimdLevel::available() {
+            let lanes = |mask| Lanes { low: &low, high: &high, top: 7, mask };
+            assert_eq!(lanes(0x7fff_fffe).as_ramp(simd, 100, 8).map(|row| row.0[20]), Some(160));
+            let Offsets { least, row, greatest } = lanes(0x10_0014).as_offsets(simd, 4, 8).unwrap();
+            assert_eq!((least, row.0[3], row.0[4], greatest), (120, 0, 16, 144));
+            for stray in [0x7fff_ffff, 0xffff_fffe] {
+                assert!(lanes(stray).as_ramp(simd, 100, 8).is_none() && lanes(stray).as_offsets(simd, 0, 8).is_none());
             }
         }
     }
