@@ -38,12 +38,13 @@ pub struct Error(Box<Details>);
 struct Details {
     message: String,
     origin: Option<Origin>,
+    names_component: bool,
 }
 
 impl Error {
     /// An error that says `message`. The engine adds the component and its place in the topology.
     pub fn new(message: impl Into<String>) -> Error {
-        Error(Box::new(Details { message: message.into(), origin: None }))
+        Error(Box::new(Details { message: message.into(), origin: None, names_component: false }))
     }
 
     /// The message, without the excerpt of the file.
@@ -61,6 +62,11 @@ impl Error {
     pub(crate) fn about(mut self, subject: impl fmt::Display) -> Error {
         self.0.message = format!("{subject}: {}", self.0.message);
         self
+    }
+
+    /// Says which component the error is about, unless it already does.
+    pub(crate) fn about_component(mut self, component: impl fmt::Display) -> Error {
+        if std::mem::replace(&mut self.0.names_component, true) { self } else { self.about(component) }
     }
 
     /// An error for a name that is not among `valid`, with the nearest one that is.

@@ -14,6 +14,7 @@ mod plugins;
 mod recorded_outputs;
 mod regions;
 mod session;
+mod study;
 mod sweeps;
 mod textures;
 mod topology_commands;

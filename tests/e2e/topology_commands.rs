@@ -109,3 +109,19 @@ fn components_describe_themselves() {
     assert!(["receives Request", "read_queue", "dram__bytes_read.sum", "Srrip"].iter().all(|part| page.contains(part)));
     session.heddle("components Drum").fails_saying(&["did you mean `Dram`?"]);
 }
+
+#[test]
+fn the_reference_page_is_fresh() {
+    let page = Session::new().heddle("components --markdown").succeeds().stdout;
+    let is_fresh = page == include_str!("../../docs/components.md");
+    assert!(is_fresh, "run `cargo run -- components --markdown > docs/components.md`");
+}
+
+#[test]
+fn the_manuals_topologies_are_sound() {
+    let session = Session::new();
+    for block in include_str!("../../docs/topologies.md").split("```").filter_map(|block| block.strip_prefix("ron\n")) {
+        session.write("example.ron", block);
+        session.heddle("topology check example.ron").succeeds();
+    }
+}

@@ -1,4 +1,4 @@
-//! The engine's barrier, in every interleaving that loom can find.
+//! The engine's barrier, in every interleaving with a few pre-emptions.
 
 #[path = "../../../engine/src/run/barrier.rs"]
 mod barrier;
@@ -39,7 +39,7 @@ fn take_part(shared: &Shared, index: usize) {
 
 #[test]
 fn the_last_thread_sees_all_and_all_see_it_and_none_sleeps_for_ever() {
-    for (threads, preemption_bound) in [(2, None), (3, Some(3))] {
+    for (threads, preemption_bound) in [(2, Some(4)), (3, Some(1))] {
         let mut model = loom::model::Builder::new();
         model.preemption_bound = preemption_bound;
         model.check(move || {

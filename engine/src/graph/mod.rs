@@ -98,7 +98,7 @@ impl Node {
 
     /// Makes `error` name this component, and point at its declaration.
     pub fn blame(&self, error: impl Into<Error>) -> Error {
-        let error = error.into().about(format_args!("{} ({})", self.path(), self.kind().name));
+        let error = error.into().about_component(format_args!("{} ({})", self.path(), self.kind().name));
         match &self.spec.origin {
             Some(origin) => error.at(origin),
             None => error,
