@@ -88,7 +88,8 @@ pub enum Action {
     Special(Special, Slot),
     Collective(Collective, Box<Operands>),
     Barrier(BarrierOp, Box<Operands>),
-    Extension(Effects, Arc<dyn Extension>, Box<Operands>),
+    /// With the first of the machine operations that are its own.
+    Extension(Effects, Arc<dyn Extension>, Box<Operands>, OpIndex),
     Branch(Pc),
     Switch(Slot, Box<[Pc]>),
     Call(Box<Call>),

@@ -129,7 +129,7 @@ impl Context<'_> {
                         }
                     }
                     Action::Barrier(..) => break Event::Wait(mask, PathState::Meeting),
-                    Action::Extension(effects, extension, operands) => {
+                    Action::Extension(effects, extension, operands, first_op) => {
                         let has_waited = path.state == PathState::Converging && pc == path.pc;
                         if effects.convergent && lanes != self.warp.live && !has_waited {
                             break Event::Wait(lanes, PathState::Converging);
@@ -140,7 +140,13 @@ impl Context<'_> {
                                 predicates: registers.predicates,
                                 pool: registers.pool,
                             };
-                            extension.execute(&mut WarpView { context: self, registers, operands, lanes: mask })?;
+                            extension.execute(&mut WarpView {
+                                context: self,
+                                registers,
+                                operands,
+                                lanes: mask,
+                                first_op: *first_op,
+                            })?;
                         }
                     }
                     _ => {
@@ -259,7 +265,7 @@ impl Context<'_> {
             Action::Atomic(atomic) => {
                 transfer::unpack(atomic.memory.ty, &atomic.operands.dsts, 0, &mut registers, words, lanes)
             }
-            Action::Extension(_, _, operands) => {
+            Action::Extension(_, _, operands, _) => {
                 operands.dsts.iter().zip(words).for_each(|(&to, word)| registers.set_row(to, word, lanes));
             }
             _ => {}

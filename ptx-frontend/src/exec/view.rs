@@ -19,6 +19,7 @@ pub struct WarpView<'a, 'b> {
     pub(super) registers: Registers<'a>,
     pub(super) operands: &'a Operands,
     pub(super) lanes: LaneMask,
+    pub(super) first_op: OpIndex,
 }
 
 impl<'b> WarpView<'_, 'b> {
@@ -147,7 +148,7 @@ impl<'b> WarpView<'_, 'b> {
     /// Tells timing of an access. Its `op` counts from this instruction's first machine operation.
     #[inline]
     pub fn report(&mut self, access: Access<'_>) {
-        self.context.report(&Access { op: self.first_op() + access.op, ..access });
+        self.context.report(&Access { op: self.first_op + access.op, ..access });
     }
 
     /// Takes `bytes` off the transaction count of the `mbarrier` at a shared address, once timing has completed the
@@ -165,7 +166,7 @@ impl<'b> WarpView<'_, 'b> {
         group: AsyncGroup,
     ) -> Result<(), Trap> {
         self.mbarrier_place(lane, AddressSpace::Shared, mbarrier.into())?;
-        let (op, context) = (self.first_op(), &mut *self.context);
+        let (op, context) = (self.first_op, &mut *self.context);
         let completion =
             Completion { origin: context.origin(lane), block_slot: context.warp.block_slot, mbarrier, signal, repeats };
         match &mut context.observer {
@@ -173,10 +174,5 @@ impl<'b> WarpView<'_, 'b> {
             None => completion.apply(context.block, context.outbox),
         }
         Ok(())
-    }
-
-    #[inline]
-    pub(super) fn first_op(&self) -> OpIndex {
-        self.context.ops[self.context.pc as usize].machine
     }
 }

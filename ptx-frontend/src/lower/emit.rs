@@ -10,10 +10,10 @@ use super::layout;
 use super::unit::Unit;
 use crate::exec::code::{Action, Call, Executable, Locations, Note, Op, Operands, Pc, Routine};
 use crate::exec::transfer::{Atomic, Transfer};
-use crate::ir::{BlockId, Callee, Function, Guard, Inst, Opcode, Operand, Order, Uniform};
+use crate::ir::{BlockId, Callee, Extension, Function, Guard, Inst, Opcode, Operand, Order, Uniform};
 use crate::isa::{self, Operation, Pool, Slot};
 use crate::link::FunctionId;
-use crate::machine::{self, Flow, MachineCode, MachineOp, OpIndex};
+use crate::machine::{self, Flow, MachineCode, MachineOp, MachineReg, OpIndex};
 use crate::syntax::Type;
 use crate::{Resources, Result};
 
@@ -193,7 +193,8 @@ impl<'u> Emitter<'u> {
             Opcode::Collective(collective) => Action::Collective(collective, Box::new(Operands { dsts, srcs })),
             Opcode::Barrier(op) => Action::Barrier(op, Box::new(Operands { dsts, srcs })),
             Opcode::Extension(extension) => {
-                Action::Extension(extension.effects(), extension, Box::new(Operands { dsts, srcs }))
+                let first = self.machine.len() + foreign_ops(&*extension, dsts.len(), srcs.len(), &machine);
+                Action::Extension(extension.effects(), extension, Box::new(Operands { dsts, srcs }), first as OpIndex)
             }
             Opcode::Call(callee) => {
                 let routine = if let Callee::Direct(id) = callee { Some(self.unit.indices[&id]) } else { None };
@@ -226,6 +227,14 @@ impl<'u> Emitter<'u> {
             .for_each(|note| note.results.extend(results.clone().filter(|result| result.0 != Slot::SINK)));
         Ok(())
     }
+}
+
+/// How many of an extension's machine operations the passes have put before its own, such as loads of constants.
+fn foreign_ops(extension: &dyn Extension, dsts: usize, srcs: usize, machine: &[MachineOp]) -> usize {
+    let own = extension.expand(&vec![MachineReg(0); dsts], &vec![Some(MachineReg(0)); srcs]);
+    let Some(access) = own.iter().position(|op| op.unit == machine::Unit::Memory) else { return 0 };
+    let is_same = |op: &MachineOp| (op.unit, op.mnemonic) == (own[access].unit, own[access].mnemonic);
+    machine.iter().position(is_same).unwrap_or(0).saturating_sub(access)
 }
 
 /// Adds to each operation's rows those of the operations that can follow it in one run.

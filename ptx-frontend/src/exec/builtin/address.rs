@@ -44,7 +44,7 @@ pub fn cache_control(pointer: Pointer, prefetch: Option<CacheHint>) -> Builtin {
         let addresses = warp.addresses(pointer);
         let is_mapped = |lane: &usize| matches!(warp.context.target(pointer.space, addresses[*lane]), Target::Device(at) if warp.memory().region(at).is_some());
         let mapped = lanes(warp.lanes).filter(is_mapped).fold(0, |mask, lane| mask | 1 << lane);
-        let (op, memory) = (warp.first_op(), MemoryOp { hint, ..MemoryOp::new(pointer.space, Type::B8) });
+        let (op, memory) = (warp.first_op, MemoryOp { hint, ..MemoryOp::new(pointer.space, Type::B8) });
         warp.context.report_lanes(Some(op), AccessKind::Prefetch, &memory, mapped, &addresses);
         Ok(())
     })

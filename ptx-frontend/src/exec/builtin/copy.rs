@@ -34,7 +34,7 @@ pub fn small(to: Pointer, from: Pointer, bytes: u32, hint: CacheHint) -> Builtin
     let ends = [to.memory_op(bytes, hint), from.memory_op(bytes, hint)];
     let (load, store) = (AccessKind::AsyncLoad(AsyncGroup::Copy), AccessKind::AsyncStore(AsyncGroup::Copy));
     Builtin::new("LDGSTS", Unit::Memory, TOUCHES_MEMORY, move |warp| {
-        let (op, mask, size) = (warp.first_op(), warp.lanes, bytes as usize);
+        let (op, mask, size) = (warp.first_op, warp.lanes, bytes as usize);
         if let Some((target, source, seen_at)) = warp.context.device.simd.run(
             #[inline(always)]
             || copy_whole(warp, &ends, size),
@@ -187,7 +187,7 @@ pub fn store(to: Pointer, mbarrier: Pointer, memory: MemoryOp, op: Option<Atomic
             }
             warp.signal(lane, mbarrier.space, mbarriers[lane], Signal::transactions(-(bytes as i32)))?;
         }
-        let (first, kind) = (warp.first_op(), if op.is_some() { AccessKind::Reduce } else { AccessKind::Store });
+        let (first, kind) = (warp.first_op, if op.is_some() { AccessKind::Reduce } else { AccessKind::Store });
         warp.context.report_lanes(Some(first), kind, &memory, warp.lanes, &targets);
         Ok(())
     })

@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use heddle_ptx::exec::{Executor, Fault};
 use heddle_ptx::link::Program;
-use heddle_ptx::machine::{Access, AsyncGroup, Clock, LaneMask, LaunchId, Observer, OpIndex, Stop, Token};
+use heddle_ptx::machine::{
+    Access, AsyncGroup, Clock, LaneMask, LaunchId, MachineCode, Observer, OpIndex, Stop, Token, Unit,
+};
 use heddle_ptx::memory::Memory;
 use heddle_ptx::{KernelInfo, LoadOptions, LoadedModule, Result, syntax};
 
@@ -56,6 +58,7 @@ pub struct Run {
 /// Checks what timing is told, and holds tokens back for a round.
 #[derive(Default)]
 struct Recorder {
+    code: Arc<MachineCode>,
     accessed: Vec<OpIndex>,
     tokens: VecDeque<Token>,
 }
@@ -66,11 +69,13 @@ impl Observer for Recorder {
     }
 
     fn accessed(&mut self, access: &Access<'_>) -> bool {
+        assert_eq!(self.code.ops[access.op as usize].unit, Unit::Memory);
         self.accessed.push(access.op);
         self.accessed.len() < 3
     }
 
-    fn started(&mut self, _: OpIndex, _: AsyncGroup, token: Token) {
+    fn started(&mut self, op: OpIndex, _: AsyncGroup, token: Token) {
+        assert_eq!(self.code.ops[op as usize].unit, Unit::Memory);
         self.tokens.push_back(token);
     }
 }
@@ -113,7 +118,9 @@ impl Run {
         let (mut executor, launch) = begin();
         let slots: Vec<u8> = (0..info.warps_per_block() as u8).collect();
         (0..sms).for_each(|sm| executor.core(sm).start_block(&launch, sm as u64, 0, &slots));
-        let mut states: Vec<_> = (0..sms).map(|_| ((1u64 << slots.len()) - 1, Recorder::default())).collect();
+        let mut states: Vec<_> = (0..sms)
+            .map(|_| ((1u64 << slots.len()) - 1, Recorder { code: launch.code().clone(), ..Recorder::default() }))
+            .collect();
         let mut outcome = Outcome::default();
         for round in 0.. {
             let mut ran = false;

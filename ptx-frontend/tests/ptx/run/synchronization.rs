@@ -72,6 +72,16 @@ fn blocks_of_a_cluster_reach_each_other_s_shared_memory() {
 }
 
 #[test]
+fn a_copy_whose_operand_is_loaded_just_before_it_still_completes() {
+    let body = format!(
+        "{MBARRIER} @%p0 mbarrier.arrive.expect_tx.shared.b64 _, [mbar], 16;
+        @%p0 cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [tile], [%out+2048], 16, [mbar];
+        {AWAIT} mov.u32 %v, 1;"
+    );
+    Run::new(1, 32).gives("", &body, |_| 1);
+}
+
+#[test]
 fn an_asynchronous_copy_fills_what_it_does_not_read_with_zeros() {
     let body = "
         .shared .align 16 .b32 tile[20];
