@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 /// Each tool's `cfg`, the variable that may name it, and its name on the `PATH`.
-const TOOLS: [(&str, &str, Option<&str>); 5] = [
+const TOOLS: [(&str, &str, Option<&str>); 6] = [
+    ("chromium", "HEDDLE_TEST_CHROMIUM", Some("chromium")),
     ("nvcc", "NVCC", Some("nvcc")),
     ("nvcc12", "NVCC12", None),
     ("mesa", "HEDDLE_TEST_MESA", Some("/usr/lib/x86_64-linux-gnu/libEGL_mesa.so.0")),

@@ -152,6 +152,8 @@ impl<W: Write> Timeline<W> {
 
     fn counter(&mut self, group: Group, name: &str, nanosecond: f64, value: f64) -> Result<()> {
         let pid = self.group_id(group)?;
-        self.event(&json!({"ph": "C", "name": name, "pid": pid, "ts": nanosecond.round() / 1e3, "args": {"": value}}))
+        self.event(
+            &json!({"ph": "C", "name": name, "pid": pid, "ts": nanosecond.round() / 1e3, "args": {"value": value}}),
+        )
     }
 }

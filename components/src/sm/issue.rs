@@ -37,11 +37,11 @@ impl SubCore {
         &mut self.scheduler
     }
 
-    /// A full queue that has made room admits the warps that want it in turn, whatever the scheduler would prefer.
+    /// A full queue before the L1 that has made room admits the warps that want it in turn, whatever the scheduler would prefer.
     /// Returns those whose turn it isn't.
     #[inline]
     fn behind_in_queue(&mut self, pipe: usize, wanting: u64) -> u64 {
-        let is_queue = (Pipe::Shared as usize..=Pipe::Texture as usize).contains(&pipe);
+        let is_queue = pipe == Pipe::Global as usize || pipe == Pipe::Texture as usize;
         let Some(first) = WarpSet(wanting).next_after(self.last_admitted).filter(|_| is_queue) else { return 0 };
         self.last_admitted = first;
         wanting & !(1 << first.0)
