@@ -12,7 +12,7 @@ use heddle_ptx::{KernelInfo, LoadOptions, LoadedModule, syntax};
 
 const KERNELS: usize = 1000;
 /// Enough for 10 kB a kernel.
-const STEPS: usize = 68;
+const STEPS: usize = 71;
 
 fn module_text() -> Result<String, std::fmt::Error> {
     let mut text = String::from(".version 9.0\n.target sm_90\n.address_size 64\n");

@@ -51,8 +51,8 @@ impl Job<'_> {
                     address
                 }
             };
-            let size = parameter.bytes as usize;
-            bytes[parameter.offset as usize..][..size].copy_from_slice(&value.to_le_bytes()[..size]);
+            let size = parameter.bytes;
+            bytes[parameter.offset..][..size].copy_from_slice(&value.to_le_bytes()[..size]);
         }
         let mut info = KernelInfo::new(kernel, [self.blocks, 1, 1], [self.threads, 1, 1], bytes);
         (info.dynamic_shared_bytes, info.stack_bytes) = (self.shared_bytes, 8192);
