@@ -46,7 +46,8 @@ impl Session {
     pub fn with_small_demo() -> Self {
         let session = Self::new();
         session.heddle("demo --write .").succeeds();
-        let changes = [("4194304", "65536"), ("2048", "256"), ("[64, 256]", "[8, 32]"), ("[64, 64]", "[8, 8]")];
+        let changes =
+            [("1048576", "65536"), ("1024", "256"), ("[32, 128]", "[8, 32]"), ("grid: [32, 32]", "grid: [8, 8]")];
         session.write(
             "demo.ron",
             changes.iter().fold(session.read("demo.ron"), |text, (from, to)| text.replace(from, to)),

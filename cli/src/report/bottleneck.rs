@@ -6,8 +6,10 @@ use super::html::percent;
 
 /// A resource that is busy for this share of the launch limits it.
 const SATURATED: f64 = 0.5;
-/// A second resource is worth naming if it is at least this busy, relative to the first.
+/// A resource may be the real limit if it is at least this busy, relative to the busiest.
 const CLOSE: f64 = 0.7;
+/// A second resource is worth naming if it is at least this busy, relative to the busiest.
+const NOTABLE: f64 = 0.5;
 /// Below this occupancy, too few warps are resident to hide the memory's latency.
 const LOW_OCCUPANCY: f64 = 0.35;
 /// Sectors of a request beyond which its lanes can't be neighbours: 32 lanes of 16 bytes take 16.
@@ -122,8 +124,8 @@ fn saturated(kernel: &KernelRecord, gpu: &Properties, running: f64) -> Option<St
     }
     // A busy pipe or a busy DRAM explains busy issue slots and links, and says more.
     let is_general = |name: &str| name.starts_with("instruction") || name.starts_with("the link");
-    busiest.retain(|(_, share)| *share >= CLOSE * most);
-    if busiest.iter().any(|(name, _)| !is_general(name)) {
+    busiest.retain(|(_, share)| *share >= NOTABLE * most);
+    if busiest.iter().any(|(name, share)| !is_general(name) && *share >= CLOSE * most) {
         busiest.retain(|(name, _)| !is_general(name));
     }
     let named: Vec<_> =
@@ -139,6 +141,7 @@ fn waiting(kernel: &KernelRecord) -> String {
         "long scoreboard" => "the latency of the caches",
         "short scoreboard" => "the latency of shared memory and special functions",
         "dependence" => "chains of dependent instructions",
+        "math pipe" => "its arithmetic pipes",
         "barrier" => "barriers",
         "fence" => "fences and ordered accesses",
         "branch" => "branches",

@@ -6,9 +6,10 @@ use super::Run;
 use super::html::{grid, note, panel, table, text};
 use super::kernel::Kernel;
 use crate::plot::{Axis, Mark, Plot, Series};
-use crate::text::duration;
+use crate::text::{duration, shortened};
 
 const KERNELS_PLOTTED: usize = 12;
+const LONGEST_VALUE: usize = 22;
 
 pub(super) fn html(runs: &[Run]) -> String {
     let kernels: Vec<_> = runs.iter().map(Run::kernels).collect();
@@ -29,11 +30,19 @@ fn differences(runs: &[Run]) -> String {
         paths.into_iter().filter(|&path| settings.iter().any(|other| other.get(path) != settings[0].get(path)));
     let row = |path: &String| {
         let values =
-            settings.iter().map(|settings| text(settings.get(path).map_or("–", |value| value.trim_matches('"'))));
+            settings.iter().map(|settings| setting(settings.get(path).map_or("–", |value| value.trim_matches('"'))));
         [format!("<code>{}</code>", text(path))].into_iter().chain(values).collect()
     };
     let rows: Vec<_> = differing.map(row).collect();
     if rows.is_empty() { note("Nothing: the machines are the same.") } else { headed_by_runs("Setting ", runs, rows) }
+}
+
+/// A long value shows in full as a tooltip.
+fn setting(value: &str) -> String {
+    match shortened(value, LONGEST_VALUE) {
+        short if short == value => text(value),
+        short => format!("<span title=\"{}\">{}</span>", text(value), text(&short)),
+    }
 }
 
 /// The time that the kernel of the baseline takes in another run.
