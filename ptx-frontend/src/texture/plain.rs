@@ -27,11 +27,8 @@ pub(super) fn fetch(warp: &mut WarpView<'_, '_>, texels: &Texels<'_>, x: usize, 
         return None;
     }
     let (x, y) = (position(texels, warp.source(x), 0, pick)?, position(texels, warp.source(x + 1), 1, pick)?);
-    let low = |position: &Lanes<u32>| each(|lane| position[lane] >> if pick == Pick::Index { 0 } else { 8 });
-    let (left, top, pitch) = (low(&x), low(&y), level.pitch as u32);
-    let left = each(|lane| left[lane].wrapping_mul(bytes));
-    let offsets =
-        |column: &Lanes<u32>, row: &Lanes<u32>| each(|lane| row[lane].wrapping_mul(pitch).wrapping_add(column[lane]));
+    let (shift, pitch) = (if pick == Pick::Index { 0 } else { 8 }, level.pitch as u32);
+    let (left, top) = (each(|lane| (x[lane] >> shift).wrapping_mul(bytes)), each(|lane| y[lane] >> shift));
     let mut results = [Row::default(); 4];
     let channels = (level.address..).step_by(4).zip(&mut results[..image.format.channels.into()]);
 
@@ -40,10 +37,18 @@ pub(super) fn fetch(warp: &mut WarpView<'_, '_>, texels: &Texels<'_>, x: usize, 
         let right = each(|lane| left[lane].wrapping_add(if across[lane] != 0 { bytes } else { 0 }));
         let bottom = each(|lane| top[lane].wrapping_add((down[lane] != 0).into()));
         let weights = split_weight(&[WHOLE; LANES], &across, &down);
-        let places = [offsets(&left, &top), offsets(&right, &top), offsets(&left, &bottom), offsets(&right, &bottom)];
+        let (upper, lower) = (
+            [offsets(&left, &top, pitch), offsets(&right, &top, pitch)],
+            [offsets(&left, &bottom, pitch), offsets(&right, &bottom, pitch)],
+        );
         for (base, result) in channels {
-            let gather = |tap: usize| region.gather(base, &places[tap]);
-            *result = Row(blend(&[gather(0), gather(1), gather(2), gather(3)], &weights, texels.lanes)?);
+            let quad = [
+                region.gather(base, &upper[0]),
+                region.gather(base, &upper[1]),
+                region.gather(base, &lower[0]),
+                region.gather(base, &lower[1]),
+            ];
+            *result = Row(blend(&quad, &weights, texels.lanes)?);
         }
         if warp.is_observed() {
             let columns = [(&left, u32::MAX), (&right, mask_of(|lane| across[lane] != 0))];
@@ -59,7 +64,7 @@ pub(super) fn fetch(warp: &mut WarpView<'_, '_>, texels: &Texels<'_>, x: usize, 
         }
     } else {
         for (base, result) in channels {
-            *result = Row(region.gather(base, &offsets(&left, &top)));
+            *result = Row(region.gather(base, &offsets(&left, &top, pitch)));
         }
         if warp.is_observed() {
             texels.report(warp, u32::MAX, &each(|lane| image.timing_offset(pitch, left[lane], top[lane])));
@@ -69,6 +74,11 @@ pub(super) fn fetch(warp: &mut WarpView<'_, '_>, texels: &Texels<'_>, x: usize, 
         warp.set(index, result);
     }
     Some(())
+}
+
+#[inline(always)]
+fn offsets(column: &Lanes<u32>, row: &Lanes<u32>, pitch: u32) -> Lanes<u32> {
+    each(|lane| row[lane].wrapping_mul(pitch).wrapping_add(column[lane]))
 }
 
 /// A coordinate as an index, or else in 256ths of a texel; `None` if a lane's needs an address mode other than clamp.
