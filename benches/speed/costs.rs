@@ -33,6 +33,19 @@ pub fn grid() -> Result<()> {
     Ok(())
 }
 
+pub fn observing() -> Result<()> {
+    println!("\nsgemm_tiled, small, --threads 1: CPU time with each flag, best of 5");
+    let program = Program::new("workloads", "sgemm_tiled").build();
+    for flag in ["", "--csv out", "--timeline out", "--profile-lines", "--trace-memory out", "--trace-instructions out"]
+    {
+        println!(
+            "{flag:<26}{:7.3} s",
+            heddle(5, &format!("--threads 1 {flag}"), &program, &["small"])?.cost.cpu_seconds
+        );
+    }
+    Ok(())
+}
+
 /// The statistics file is left out, since it would hold a million records.
 pub fn calls() -> Result<()> {
     println!("\na million calls, functional");

@@ -27,6 +27,8 @@ enum Part {
     StartUp,
     /// Time and memory against the size of the grid
     Grid,
+    /// What profiles, timelines and traces cost
+    Observing,
     /// Time and memory over a million launches, allocations and copies
     Calls,
     /// What a checkpoint every minute costs, with 1 GiB of device data
@@ -42,6 +44,7 @@ fn main() -> Result<()> {
         Some(Part::Workloads(options)) => workloads::report(&options),
         Some(Part::StartUp) => costs::start_up(),
         Some(Part::Grid) => costs::grid(),
+        Some(Part::Observing) => costs::observing(),
         Some(Part::Calls) => costs::calls(),
         Some(Part::Checkpoints) => costs::checkpoints(),
         Some(Part::Sampling) => costs::sampling(),

@@ -10,6 +10,7 @@ mod entering;
 mod host_api;
 mod inspecting;
 mod launch_files;
+mod manual;
 mod observing;
 mod plugins;
 mod recorded_outputs;
