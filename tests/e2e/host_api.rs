@@ -133,3 +133,19 @@ fn kernels_decide_which_bodies_of_a_graph_run() {
     let outcome = Session::new().heddle_on("run", program("branches"), &[]).succeeds();
     assert_eq!(outcome.stdout, "log: 12190\nlog: 121902190\n");
 }
+
+#[test]
+#[cfg_attr(not(nvcc), ignore = "needs nvcc")]
+fn what_the_host_has_seen_run_is_finished() {
+    assert_eq!(Session::new().heddle_on("run", program("observed"), &[]).succeeds().stdout, "query: cudaSuccess\n");
+}
+
+#[test]
+#[cfg_attr(not(nvcc), ignore = "needs nvcc")]
+fn code_that_the_hardware_would_refuse_too_is_the_programs_business() {
+    for code in ["arch=compute_80,code=sm_80", "arch=compute_100,code=compute_100"] {
+        let program = Program::new("api", "binary_compress_none").with_flags(&["-gencode", code]);
+        let outcome = Session::new().heddle_on("run", program.build(), &[]).succeeds().says(&["binary_compress_none"]);
+        assert!(outcome.stdout.starts_with("launch: cudaErrorNoKernelImageForDevice"), "{}", outcome.stdout);
+    }
+}

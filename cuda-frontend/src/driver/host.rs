@@ -43,8 +43,6 @@ impl<'a> Host<'a> {
     }
 
     /// Lets a fixed time pass unless all these tasks have finished, and says whether they have by then.
-    ///
-    /// The answer goes by the host's clock, so it is the same if the devices have run ahead by themselves.
     pub(crate) fn poll(&mut self, tickets: &[Ticket]) -> bool {
         let finished_by = |time| tickets.iter().all(|ticket| ticket.finished_by(time));
         self.check_value_waits();
@@ -53,7 +51,19 @@ impl<'a> Host<'a> {
             self.host_time += POLL_TIME;
             self.run_until(&Goal::Reached(self.host_time));
         }
-        finished_by(self.host_time)
+        let ends = tickets.iter().map(Ticket::finished).collect::<Option<Vec<_>>>();
+        ends.inspect(|ends| self.poll_until(ends.iter().copied().max().unwrap_or_default())).is_some()
+    }
+
+    /// Work that the devices ran ahead to has finished, since the host may have seen its results. The host's clock
+    /// moves as if it had polled for it, and so is the same whether they ran ahead or not.
+    fn poll_until(&mut self, end: Time) {
+        for step in [CALL_TIME, POLL_TIME].into_iter().cycle() {
+            if self.host_time >= end {
+                break;
+            }
+            self.host_time += step;
+        }
     }
 
     /// Runs what the program left queued at its exit, so that it is counted, and writes the last records.

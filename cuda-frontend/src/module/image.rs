@@ -15,6 +15,8 @@ pub(crate) type LinkId = Handle<Link>;
 
 /// The newest PTX that the driver version which heddle reports would take.
 const NEWEST_PTX: (u32, u32) = (9, 0);
+/// Embedded PTX for up to this architecture is tried on older GPUs too, so that one binary serves to compare them.
+const NEWEST_TARGET: u32 = 90;
 /// The product of a link is its PTX sources as one text, with this line between them.
 const SOURCE_SEPARATOR: &str = "\n// heddle: the next linked source\n";
 
@@ -71,8 +73,12 @@ pub(super) fn refusal(error: &heddle_ptx::Error, is_text: bool) -> Error {
 }
 
 fn unreadable(origin: &str, error: BinaryError) -> Error {
-    let code = if error == BinaryError::NoPtx { Code::NoImageForDevice } else { Code::InvalidImage };
-    code.because(format!("{origin}: {error}")).fatal()
+    let explanation = format!("{origin}: {error}");
+    match error {
+        BinaryError::Damaged { .. } => Code::InvalidImage.because(explanation),
+        BinaryError::NoPtx => Code::NoImageForDevice.because(explanation),
+        BinaryError::TooLarge(_) => Code::InvalidImage.because(explanation).fatal(),
+    }
 }
 
 fn declared_version(text: &str) -> Option<(u32, u32)> {
@@ -118,8 +124,20 @@ impl State {
         self.architecture().min(self.settings.max_sm.unwrap_or(u32::MAX))
     }
 
+    /// Makes a refusal of `code` heddle's failing if the hardware would have run its machine code.
+    fn blame(&self, code: &DeviceCode, refusal: Error) -> Error {
+        let device = self.architecture();
+        let cubin = code.cubin(device).ok().flatten();
+        if cubin.is_some_and(|cubin| cubin.sm / 10 == device / 10 && cubin.sm <= device) {
+            refusal.fatal()
+        } else {
+            refusal
+        }
+    }
+
     fn ptx_of(&self, origin: &str, code: &DeviceCode) -> Result<Vec<Ptx>> {
-        let whole = code.ptx(self.wanted_architecture()).map_err(|error| unreadable(origin, error))?;
+        let whole =
+            code.ptx(self.wanted_architecture()).map_err(|error| self.blame(code, unreadable(origin, error)))?;
         if !matches!(code, DeviceCode::Ptx(_)) {
             return Ok(whole);
         }
@@ -141,9 +159,11 @@ impl State {
             }
             let (name, text) = edited.unwrap_or_else(|| (format!("{origin}({})", ptx.file_name()), ptx.text));
             let source = parse(&name, text, is_text)?;
-            if is_text && source.target > self.architecture() {
-                let (target, device) = (source.target, self.architecture());
-                return Err(Code::InvalidPtx.because(format!("{name} is for sm_{target}, and the GPU is sm_{device}")));
+            let (target, device) = (source.target, self.architecture());
+            if target > device && (is_text || target > NEWEST_TARGET) {
+                let refusal = if is_text { Code::InvalidPtx } else { Code::NoImageForDevice };
+                return Err(self
+                    .blame(&code, refusal.because(format!("{name} is for sm_{target}, and the GPU is sm_{device}"))));
             }
             sources.push(source);
         }
