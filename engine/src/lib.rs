@@ -95,4 +95,4 @@ pub use topology::Topology;
 /// The registry, for whatever has no macro of its own.
 pub use inventory;
 #[doc(hidden)]
-pub use {policy::PolicyMaker, port::PortBinder, serde};
+pub use {policy::PolicyMaker, port::PortBinder, prefetch::prefetch, serde};

@@ -4,7 +4,7 @@ const LINE_BYTES: usize = 64;
 
 /// Starts to fetch the lines of `value`, up to `limit` bytes of it.
 #[inline]
-pub(crate) fn prefetch<T: ?Sized>(value: &T, limit: usize) {
+pub fn prefetch<T: ?Sized>(value: &T, limit: usize) {
     let start = std::ptr::from_ref(value).cast::<i8>();
     let misalignment = start.addr() % LINE_BYTES;
     let bytes = size_of_val(value).min(limit);

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Request;
 use super::layout::Layout;
-use crate::warm::warm_all;
+use crate::warm::warm;
 
 const UNREACHABLE: u16 = u16::MAX;
 
@@ -218,7 +218,7 @@ impl Routes {
     /// Asks the host to start loading the table.
     #[inline]
     pub(super) fn warm(&self) {
-        warm_all(&self.table[..self.table.len().min(128)]);
+        warm(&self.table[..self.table.len().min(128)]);
     }
 
     pub(super) fn homes(&self) -> usize {

@@ -8,7 +8,7 @@ use heddle_engine::Context;
 use super::Sm;
 use super::bits::ones;
 use super::trace::Entry;
-use crate::warm::{warm, warm_all};
+use crate::warm::warm;
 
 /// An SM that shares its island has windows of one cycle, and is not warmed for each.
 pub(super) const SHORTEST_WINDOW: u64 = 16;
@@ -18,9 +18,9 @@ const ENTRIES_AHEAD: usize = 12;
 impl Sm {
     /// Each step follows the pointers that the one before has asked for.
     pub(super) fn warm(&self, context: &Context) {
-        warm_all(std::slice::from_ref(self));
-        warm_all(&self.sub_cores);
-        warm_all(&self.residents);
+        warm(self);
+        warm(&self.sub_cores[..]);
+        warm(&self.residents[..]);
         let running = self.live & !self.parked & !self.owed;
         self.warm_warps(running);
         self.l1.warm_fills(context);
@@ -30,12 +30,12 @@ impl Sm {
         for warp in ones(running).chain(ones(answered)).map(|index| &self.warps[index]) {
             warp.trace.runs.get(usize::from(warp.runs_begun)).into_iter().for_each(warm);
             let ahead = &warp.trace.entries[warp.entry as usize..];
-            warm_all(&ahead[..ahead.len().min(ENTRIES_AHEAD)]);
+            warm(&ahead[..ahead.len().min(ENTRIES_AHEAD)]);
         }
     }
 
     pub(super) fn warm_warps(&self, warps: u64) {
-        ones(warps).for_each(|index| warm_all(&self.warps[index..=index]));
+        ones(warps).for_each(|index| warm(&self.warps[index]));
     }
 
     /// The warp's next operation is an access through the L1.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::device::{Access, Device, Direction, RowBuffer};
 use super::scheduler::{DramScheduler, Queue};
 use crate::memory::{Origin, Sectors};
-use crate::warm::warm_all;
+use crate::warm::warm;
 
 /// The most accesses in a queue.
 pub(super) const MAX_QUEUE: u32 = u64::BITS;
@@ -28,9 +28,9 @@ impl<T: Copy> Waiting<T> {
     /// Asks the host to start loading what waits, and the places of the next `arrivals`.
     #[inline]
     fn warm(&self, arrivals: usize) {
-        warm_all(&self.accesses[..]);
+        warm(&self.accesses[..]);
         let used = (u64::BITS - self.tickets.leading_zeros()) as usize;
-        warm_all(&self.payloads[..self.payloads.len().min(used.max(self.accesses.len() + arrivals))]);
+        warm(&self.payloads[..self.payloads.len().min(used.max(self.accesses.len() + arrivals))]);
     }
 
     #[inline]
@@ -130,7 +130,7 @@ impl<T: Payload> Controller<T> {
     pub fn warm(&self, arrivals: usize) {
         self.device.warm();
         self.reads.warm(arrivals);
-        warm_all(&self.writes.accesses[..]);
+        warm(&self.writes.accesses[..]);
     }
 
     #[inline]

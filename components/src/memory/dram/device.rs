@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::standard::{Specification, Timings};
 use crate::memory::Sectors;
-use crate::warm::warm_all;
+use crate::warm::warm;
 
 const CLOSED: u32 = u32::MAX;
 
@@ -105,8 +105,8 @@ impl Device {
     /// Asks the host to start loading the state of the banks.
     #[inline]
     pub fn warm(&self) {
-        warm_all(&self.groups_ready[..]);
-        warm_all(&self.banks[..]);
+        warm(&self.groups_ready[..]);
+        warm(&self.banks[..]);
     }
 
     #[inline]
