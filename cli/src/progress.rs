@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use heddle_cuda::records::{Progress, Record};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -14,6 +14,8 @@ use crate::statistics::record_files;
 use crate::text;
 
 const REFRESH: Duration = Duration::from_millis(250);
+/// A bar with no news for this long is taken down.
+const STALE: Duration = Duration::from_secs(3);
 /// How much of the end of a record file is searched for news.
 const TAIL_BYTES: u64 = 256 << 10;
 
@@ -28,12 +30,17 @@ impl ProgressDisplay {
     /// Follows the records in `folder`, if stderr is a terminal.
     pub(crate) fn on_terminal(folder: PathBuf) -> Option<Self> {
         io::stderr().is_terminal().then(|| {
-            let (stop, stopped) = mpsc::channel();
+            let ((stop, stopped), started) = (mpsc::channel(), Instant::now());
             let thread = thread::spawn(move || {
-                let mut bar = None;
+                let (mut bar, mut shown, mut changed) = (None, None, Instant::now());
                 while stopped.recv_timeout(REFRESH) == Err(RecvTimeoutError::Timeout) {
-                    if let Some(progress) = record_files(&folder).last().and_then(|file| latest(&file)) {
-                        draw(bar.get_or_insert_with(|| new_bar(0, "blocks")), &progress);
+                    let news = record_files(&folder).last().and_then(|file| latest(&file));
+                    if let Some(progress) = news.filter(|progress| Some(progress.time_ns) != shown) {
+                        (shown, changed) = (Some(progress.time_ns), Instant::now());
+                        draw(bar.get_or_insert_with(|| new_bar(0, "blocks").with_elapsed(started.elapsed())), &progress);
+                    } else if changed.elapsed() > STALE {
+                        // The terminal is the program's while its host code runs.
+                        bar.take().inspect(ProgressBar::finish_and_clear);
                     }
                 }
                 bar.inspect(ProgressBar::finish_and_clear);

@@ -14,7 +14,7 @@ use super::elements::{Element, Number};
 pub(super) const FORMAT: u32 = 1;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(rename = "LaunchFile", default, deny_unknown_fields)]
 pub(super) struct Contents {
     pub format: u32,
     /// Linked into one module.

@@ -114,7 +114,7 @@ impl<'a> Lexer<'a> {
     }
 
     fn skip_line(&mut self) {
-        self.offset += memchr::memchr(b'\n', self.rest()).unwrap_or(self.rest().len());
+        self.offset += memchr::memchr2(b'\n', b'\r', self.rest()).unwrap_or(self.rest().len());
     }
 
     fn block_comment_length(&self) -> Result<usize> {
