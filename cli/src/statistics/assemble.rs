@@ -26,7 +26,7 @@ pub(super) fn write(
     let (mut separator, mut streams) = ("\n", Streams::default());
     for (process, path) in record_files(folder).enumerate() {
         read_process(&path, process, statistics, &mut |mut kernel| {
-            kernel.estimated = estimator.as_mut().and_then(|estimator| estimator.estimate(&mut kernel.record));
+            estimator.iter_mut().for_each(|estimator| estimator.estimate(&mut kernel));
             observe(&kernel)?;
             streams.add(&kernel);
             file.write_all(std::mem::replace(&mut separator, ",\n").as_bytes())?;
@@ -43,9 +43,7 @@ fn samples_in(folder: &Path) -> Result<Samples> {
     let mut samples = Samples::default();
     for path in record_files(folder) {
         read_process(&path, 0, &mut Statistics::default(), &mut |kernel| {
-            if !kernel.unfinished {
-                samples.add(&kernel.record);
-            }
+            samples.add(&kernel);
             Ok(())
         })?;
     }

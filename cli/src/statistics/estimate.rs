@@ -8,6 +8,8 @@ use std::collections::BTreeMap;
 use heddle_components::gpu::{KernelRecord, Mode};
 use serde::{Deserialize, Serialize};
 
+use super::file::KernelEntry;
+
 /// Samples whose instruction counts are within this factor of each other share a point of the curve.
 const SIMILAR: f64 = 1.2;
 /// The most samples that are left out, one at a time, to measure a curve's error.
@@ -28,7 +30,7 @@ pub(crate) struct Sampling {
     pub cycles_interval: Interval,
     pub timed_launches: u64,
     pub estimated_launches: u64,
-    /// The part of all warp instructions that was timed, from 0 to 1.
+    /// The part of all warp instructions that was timed, warm-up included, from 0 to 1.
     pub timed_share: f64,
 }
 
@@ -52,9 +54,10 @@ pub(super) struct Samples {
 pub(super) struct Estimator {
     groups: BTreeMap<GroupKey, Group>,
     cycle_nanoseconds: f64,
-    timed: Sample,
+    measured_cycles: f64,
     timed_launches: u64,
-    estimated_instructions: f64,
+    instructions: u64,
+    timed_instructions: u64,
 }
 
 #[derive(Debug)]
@@ -75,9 +78,15 @@ fn key(kernel: &KernelRecord) -> GroupKey {
     (kernel.name.clone(), kernel.block, kernel.shared_bytes)
 }
 
+/// A launch that warmed the caches found them stale, so its own cycles are estimated too.
+fn is_measured(entry: &KernelEntry) -> bool {
+    entry.record.mode == Mode::Timed && !entry.warm_up
+}
+
 impl Samples {
-    pub(super) fn add(&mut self, kernel: &KernelRecord) {
-        if kernel.mode == Mode::Timed {
+    pub(super) fn add(&mut self, entry: &KernelEntry) {
+        let kernel = &entry.record;
+        if is_measured(entry) && !entry.unfinished {
             let sample = Sample { instructions: kernel.warp_instructions.max(1) as f64, cycles: kernel.cycles as f64 };
             self.groups.entry(key(kernel)).or_default().push(sample);
             self.nanoseconds += kernel.nanoseconds;
@@ -86,27 +95,31 @@ impl Samples {
 
     pub(super) fn fit(self) -> Estimator {
         let all: Vec<Sample> = self.groups.values().flatten().copied().collect();
-        let timed = Sample::sum(&all);
+        let measured_cycles = Sample::sum(&all).cycles;
         Estimator {
             groups: self.groups.into_iter().map(|(key, samples)| (key, Group::fit(samples))).collect(),
-            cycle_nanoseconds: self.nanoseconds / timed.cycles.max(1.0),
-            timed,
+            cycle_nanoseconds: self.nanoseconds / measured_cycles.max(1.0),
+            measured_cycles,
             timed_launches: all.len() as u64,
-            estimated_instructions: 0.0,
+            instructions: 0,
+            timed_instructions: 0,
         }
     }
 }
 
 impl Estimator {
-    /// Gives a launch that was not timed its cycles and time, and returns the cycles' interval.
-    pub(super) fn estimate(&mut self, kernel: &mut KernelRecord) -> Option<Interval> {
-        let group = self.groups.get_mut(&key(kernel)).filter(|_| kernel.mode != Mode::Timed)?;
+    /// Gives a launch that was not measured its cycles, their interval, and its time.
+    pub(super) fn estimate(&mut self, entry: &mut KernelEntry) {
+        let is_measured = is_measured(entry);
+        let kernel = &mut entry.record;
+        self.instructions += kernel.warp_instructions;
+        self.timed_instructions += if kernel.mode == Mode::Timed { kernel.warp_instructions } else { 0 };
+        let Some(group) = self.groups.get_mut(&key(kernel)).filter(|_| !is_measured) else { return };
         let cycles = group.curve.at(kernel.warp_instructions as f64).round();
         group.estimated_launches += 1;
         group.estimated_cycles += cycles;
-        self.estimated_instructions += kernel.warp_instructions as f64;
         (kernel.cycles, kernel.nanoseconds) = (cycles as u64, cycles * self.cycle_nanoseconds);
-        Some(Interval::around(cycles, cycles * group.margin))
+        entry.estimated = Some(Interval::around(cycles, cycles * group.margin));
     }
 
     pub(super) fn totals(&self) -> Sampling {
@@ -116,13 +129,13 @@ impl Estimator {
             let shrinkage = 1.0 / group.samples as f64 + 1.0 / group.estimated_launches as f64;
             (group.margin * group.estimated_cycles).powi(2) * shrinkage
         };
-        let cycles = self.timed.cycles + estimated().map(|group| group.estimated_cycles).sum::<f64>();
+        let cycles = self.measured_cycles + estimated().map(|group| group.estimated_cycles).sum::<f64>();
         Sampling {
             cycles: cycles as u64,
             cycles_interval: Interval::around(cycles, estimated().map(squared_margin).sum::<f64>().sqrt()),
             timed_launches: self.timed_launches,
             estimated_launches: estimated().map(|group| group.estimated_launches).sum(),
-            timed_share: self.timed.instructions / (self.timed.instructions + self.estimated_instructions).max(1.0),
+            timed_share: self.timed_instructions as f64 / self.instructions.max(1) as f64,
         }
     }
 }

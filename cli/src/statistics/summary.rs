@@ -34,7 +34,7 @@ impl Totals {
         self.launches += 1;
         self.estimated_launches += u64::from(kernel.estimated.is_some());
         self.warp_instructions += record.warp_instructions;
-        if record.cycles > 0 && !kernel.warm_up {
+        if kernel.estimated.is_some() || (record.cycles > 0 && !kernel.warm_up) {
             self.timed_instructions += record.warp_instructions;
             self.cycles += record.cycles;
             self.nanoseconds += record.nanoseconds;

@@ -90,14 +90,14 @@ impl Selector {
     }
 
     pub(crate) fn starting(&mut self, launch: &Launch, memory: &Memory) -> Result<Mode> {
-        let interest = self.regions.interest(launch.ordinal, launch.info.kernel.name(), &launch.region);
+        let mut interest = self.regions.interest(launch.ordinal, launch.info.kernel.name(), &launch.region);
         if let (Some(recorder), Interest::Chosen) = (&mut self.recorder, interest) {
             recorder.save(&launch.info, memory)?;
         }
-        if self.functional
-            || interest == Interest::None
-            || self.sampler.as_mut().is_some_and(|sampler| !sampler.wants(sampler::Kind::of_launch(&launch.info)))
-        {
+        if let (Some(sampler), Interest::Chosen) = (&mut self.sampler, interest) {
+            interest = sampler.interest(sampler::Kind::of_launch(&launch.info));
+        }
+        if self.functional || interest == Interest::None {
             return Ok(Mode::Functional);
         }
         self.timed.insert(launch.ordinal);
