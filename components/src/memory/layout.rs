@@ -165,7 +165,7 @@ fn regions(arrays: &[&[&Node]]) -> Result<Vec<Region>> {
                 last.start + last.bytes
             ),
             _ if end > PHYSICAL_BYTES => format!("the addresses of `{name}` end at {end:#x}, past {PHYSICAL_BYTES:#x}"),
-            _ if bytes == 0 || start % MAX_CHUNK_BYTES != 0 => {
+            _ if bytes == 0 || !start.is_multiple_of(MAX_CHUNK_BYTES) => {
                 format!("`{name}` needs a capacity, and a start that is a multiple of 2 MiB")
             }
             _ => {
