@@ -37,7 +37,10 @@ impl ProgressDisplay {
                     let news = record_files(&folder).last().and_then(|file| latest(&file));
                     if let Some(progress) = news.filter(|progress| Some(progress.time_ns) != shown) {
                         (shown, changed) = (Some(progress.time_ns), Instant::now());
-                        draw(bar.get_or_insert_with(|| new_bar(0, "blocks").with_elapsed(started.elapsed())), &progress);
+                        draw(
+                            bar.get_or_insert_with(|| new_bar(0, "blocks").with_elapsed(started.elapsed())),
+                            &progress,
+                        );
                     } else if changed.elapsed() > STALE {
                         // The terminal is the program's while its host code runs.
                         bar.take().inspect(ProgressBar::finish_and_clear);

@@ -3,10 +3,10 @@
 mod bench;
 mod completions;
 mod components;
+mod correlate;
 mod demo;
 mod inspect;
 mod launch;
-mod correlate;
 mod new_plugin;
 mod record;
 mod report;

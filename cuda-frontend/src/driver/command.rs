@@ -21,8 +21,9 @@ pub(crate) enum Command {
     /// Only in a graph, whose executable submits the child's own commands.
     Child(GraphId),
     /// Only in a graph, too.
-Branch(Branch<GraphId>),
-Empty, AwaitEvent(EventId),
+    Branch(Branch<GraphId>),
+    Empty,
+    AwaitEvent(EventId),
     RecordEvent(EventId),
     Allocate(GraphAllocation),
     Free(u64),
@@ -46,8 +47,9 @@ pub(crate) enum Comparison {
     Equal,
     And,
     Nor,
-/// Any value will do: it is only read.
-Any, }
+    /// Any value will do: it is only read.
+    Any,
+}
 
 impl ValueWait {
     pub(crate) fn is_over(&self, value: u64) -> bool {
@@ -56,7 +58,8 @@ impl ValueWait {
         match self.comparison {
             Comparison::AtLeast => value.wrapping_sub(operand).cast_signed() >= 0,
             Comparison::Equal => value == operand,
-            Comparison::Any => true, Comparison::And => value & operand != 0,
+            Comparison::Any => true,
+            Comparison::And => value & operand != 0,
             Comparison::Nor => !(value | operand) >> unused_bits != 0,
         }
     }
@@ -70,8 +73,8 @@ pub(crate) struct Origin {
     /// The stream's number in the records.
     pub stream: u64,
     pub priority: i32,
-/// The earliest that it can start.
-pub submitted: Time,
+    /// The earliest that it can start.
+    pub submitted: Time,
 }
 
 /// A command with everything that it refers to looked up and frozen.
@@ -81,7 +84,8 @@ pub(crate) enum Work {
     /// A marker that keeps the user objects of a graph alive until it is reached.
     Hold(#[expect(dead_code, reason = "held to be dropped")] Vec<Arc<Finalizer>>),
     Kernel(Launch),
-    Transfer(Transfer), Branch(Branch<Plan>),
+    Transfer(Transfer),
+    Branch(Branch<Plan>),
     Host(HostFunction),
     AwaitValue(ValueWait),
 }

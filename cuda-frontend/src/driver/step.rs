@@ -137,8 +137,13 @@ impl State {
                 self.timeline.schedule(id, *free_at, Turn::Finish);
                 self.activity.started.insert(id, start);
             }
-            Work::Branch(branch) if status.is_ok() => { if let Err(error) = self.take_branch(id, Origin { submitted: now, ..*origin }, &branch.clone()) { self.fail(context, error); self.retire(id); } }
-Work::AwaitValue(_) => self.activity.value_waits.push(id),
+            Work::Branch(branch) if status.is_ok() => {
+                if let Err(error) = self.take_branch(id, Origin { submitted: now, ..*origin }, &branch.clone()) {
+                    self.fail(context, error);
+                    self.retire(id);
+                }
+            }
+            Work::AwaitValue(_) => self.activity.value_waits.push(id),
             // A marker, or work of a context that has failed.
             _ => drop(self.retire(id)),
         }

@@ -94,7 +94,13 @@ impl State {
 
     pub(crate) fn origin(&self, stream: StreamId) -> Result<Origin> {
         let &Stream { context, number, priority, .. } = self.streams.get(stream)?;
-        Ok(Origin { context, device: self.contexts.get(context)?.device, stream: number, priority, submitted: self.host_time })
+        Ok(Origin {
+            context,
+            device: self.contexts.get(context)?.device,
+            stream: number,
+            priority,
+            submitted: self.host_time,
+        })
     }
 
     /// The tasks that the next one in a stream must wait for.

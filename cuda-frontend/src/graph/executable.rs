@@ -35,8 +35,8 @@ pub(crate) struct Plan {
     /// Each comes after those that it depends on.
     steps: Vec<PlanStep>,
     resources: Vec<Arc<Finalizer>>,
-/// Those of the graph and of all graphs inside it.
-conditions: Vec<Condition>,
+    /// Those of the graph and of all graphs inside it.
+    conditions: Vec<Condition>,
 }
 
 #[derive(Clone)]
@@ -44,7 +44,7 @@ struct PlanStep {
     node: NodeId,
     command: Command,
     /// What stands for the graphs inside the command.
-inner: Arc<[Plan]>,
+    inner: Arc<[Plan]>,
     /// Indices of earlier steps.
     dependencies: Vec<usize>,
     has_dependents: bool,
@@ -58,7 +58,14 @@ pub(crate) enum Mismatch {
     NodeType = 3,
 }
 
-impl PlanStep { fn adopt(&mut self, command: Command, inner: &[Plan]) { self.command = command; for (old, new) in Arc::make_mut(&mut self.inner).iter_mut().zip(inner) { old.adopt(new); } } }
+impl PlanStep {
+    fn adopt(&mut self, command: Command, inner: &[Plan]) {
+        self.command = command;
+        for (old, new) in Arc::make_mut(&mut self.inner).iter_mut().zip(inner) {
+            old.adopt(new);
+        }
+    }
+}
 
 impl Plan {
     /// The first difference between the shapes of two plans, and the node of `other` at which it is.
@@ -66,21 +73,39 @@ impl Plan {
         if self.steps.len() != other.steps.len() {
             return Some((Mismatch::Topology, NodeId::NULL));
         }
-        self.steps.iter().zip(&other.steps).find_map(|(old, new)| { if old.dependencies != new.dependencies { Some((Mismatch::Topology, new.node)) } else if old.command.node_type() != new.command.node_type() { Some((Mismatch::NodeType, new.node)) } else { Self::inner_mismatch(&old.inner, &new.inner) } })
+        self.steps.iter().zip(&other.steps).find_map(|(old, new)| {
+            if old.dependencies != new.dependencies {
+                Some((Mismatch::Topology, new.node))
+            } else if old.command.node_type() != new.command.node_type() {
+                Some((Mismatch::NodeType, new.node))
+            } else {
+                Self::inner_mismatch(&old.inner, &new.inner)
+            }
+        })
     }
 
     fn inner_mismatch(old: &[Self], new: &[Self]) -> Option<(Mismatch, NodeId)> {
-let difference = old.iter().zip(new).find_map(|(old, new)| old.mismatch(new));
-difference.or((old.len() != new.len()).then_some((Mismatch::Topology, NodeId::NULL)))
-}
+        let difference = old.iter().zip(new).find_map(|(old, new)| old.mismatch(new));
+        difference.or((old.len() != new.len()).then_some((Mismatch::Topology, NodeId::NULL)))
+    }
 
-/// Takes the commands of a plan of the same shape. Steps still answer to the nodes that they were made from.
-    fn adopt(&mut self, other: &Self) { self.resources.clone_from(&other.resources); self.conditions.clone_from(&other.conditions); for (step, new) in self.steps.iter_mut().zip(&other.steps) { step.adopt(new.command.clone(), &new.inner); } }
+    /// Takes the commands of a plan of the same shape. Steps still answer to the nodes that they were made from.
+    fn adopt(&mut self, other: &Self) {
+        self.resources.clone_from(&other.resources);
+        self.conditions.clone_from(&other.conditions);
+        for (step, new) in self.steps.iter_mut().zip(&other.steps) {
+            step.adopt(new.command.clone(), &new.inner);
+        }
+    }
 
     fn step_mut(&mut self, node: NodeId) -> Option<&mut PlanStep> {
-        self.steps
-            .iter_mut()
-            .find_map(|step| if step.node == node { Some(step) } else { Arc::make_mut(&mut step.inner).iter_mut().find_map(|plan| plan.step_mut(node)) })
+        self.steps.iter_mut().find_map(|step| {
+            if step.node == node {
+                Some(step)
+            } else {
+                Arc::make_mut(&mut step.inner).iter_mut().find_map(|plan| plan.step_mut(node))
+            }
+        })
     }
 }
 
@@ -116,11 +141,12 @@ impl Graphs {
         // The nodes of a cycle never become ready.
         require(steps.len() == source.nodes.len())?;
         let inner = steps.iter().flat_map(|step: &PlanStep| step.inner.iter()).flat_map(|plan| &plan.conditions);
-let conditions = source.conditions.iter().chain(inner).cloned().collect();
-Ok(Plan { steps, resources: source.resources.clone(), conditions })
+        let conditions = source.conditions.iter().chain(inner).cloned().collect();
+        Ok(Plan { steps, resources: source.resources.clone(), conditions })
     }
 
-    fn plans_inside(&self, command: &Command) -> Result<Arc<[Plan]>> { command.graphs().iter().map(|&graph| self.plan(graph)).collect()
+    fn plans_inside(&self, command: &Command) -> Result<Arc<[Plan]>> {
+        command.graphs().iter().map(|&graph| self.plan(graph)).collect()
     }
 
     pub(crate) fn instantiate(&mut self, graph: GraphId, flags: u64) -> Result<ExecutableId> {
@@ -137,7 +163,9 @@ Ok(Plan { steps, resources: source.resources.clone(), conditions })
         let plan = &mut self.executables.get_mut(executable)?.plan;
         let mismatch = plan.mismatch(&new);
         if mismatch.is_none() {
-            Arc::make_mut(plan).adopt(&new); } Ok(mismatch)
+            Arc::make_mut(plan).adopt(&new);
+        }
+        Ok(mismatch)
     }
 
     /// Changes what one node does in later launches. A child graph stays the program's.
@@ -145,7 +173,8 @@ Ok(Plan { steps, resources: source.resources.clone(), conditions })
         let inner = self.plans_inside(&command)?;
         let step = self.step_mut(executable, node)?;
         require(step.command.node_type() == command.node_type())?;
-        require(Plan::inner_mismatch(&step.inner, &inner).is_none())?; step.adopt(command, &inner);
+        require(Plan::inner_mismatch(&step.inner, &inner).is_none())?;
+        step.adopt(command, &inner);
         Ok(())
     }
 
@@ -169,7 +198,14 @@ impl State {
         for step in &plan.steps {
             let dependencies: Vec<_> = step.dependencies.iter().map(|&index| tickets[index].clone()).collect();
             let after = if dependencies.is_empty() { predecessors } else { &dependencies };
-            tickets.push(match &step.command { Command::Child(_) => self.add_plan(origin, &step.inner[0], after)?, &Command::Branch(Branch { handle, control, .. }) => { let branch = Branch { handle, control, bodies: Arc::clone(&step.inner) }; self.add_task(origin, Work::Branch(branch), after) } command if step.is_enabled => self.add_command(origin, command, after)?, _ => self.add_task(origin, Work::Marker, after),
+            tickets.push(match &step.command {
+                Command::Child(_) => self.add_plan(origin, &step.inner[0], after)?,
+                &Command::Branch(Branch { handle, control, .. }) => {
+                    let branch = Branch { handle, control, bodies: Arc::clone(&step.inner) };
+                    self.add_task(origin, Work::Branch(branch), after)
+                }
+                command if step.is_enabled => self.add_command(origin, command, after)?,
+                _ => self.add_task(origin, Work::Marker, after),
             });
         }
         let leaves = plan.steps.iter().zip(tickets).filter(|(step, _)| !step.has_dependents).map(|(_, ticket)| ticket);
@@ -201,7 +237,10 @@ impl Host<'_> {
         }
         self.settle_allocations(&plan, may_free)?;
         self.enqueue(stream, |state, origin, predecessors| {
-            let mut predecessors: Vec<_> = predecessors.iter().cloned().chain(last_launch).collect(); for reset in plan.conditions.iter().filter_map(Condition::reset) { predecessors = vec![state.add_command(origin, &Command::Fill(reset), &predecessors)?]; }
+            let mut predecessors: Vec<_> = predecessors.iter().cloned().chain(last_launch).collect();
+            for reset in plan.conditions.iter().filter_map(Condition::reset) {
+                predecessors = vec![state.add_command(origin, &Command::Fill(reset), &predecessors)?];
+            }
             let end = state.add_plan(origin, &plan, &predecessors)?;
             state.graphs.executables.get_mut(id)?.last_launch = Some(end.clone());
             Ok(end)

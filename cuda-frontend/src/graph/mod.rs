@@ -38,7 +38,7 @@ pub(crate) struct Graph {
     pub nodes: Vec<NodeId>,
     /// One for each reference that it holds to a user object.
     pub resources: Vec<Arc<Finalizer>>,
-conditions: Vec<conditional::Condition>,
+    conditions: Vec<conditional::Condition>,
 }
 
 pub(crate) struct Node {
@@ -142,7 +142,9 @@ impl Graphs {
     /// Refuses to copy or cut a graph that allocates, frees or branches: its addresses are its own, and fixed.
     fn require_no_addresses(&self, graph: GraphId) -> Result {
         let has_address = |&node: &NodeId| {
-            self.nodes.get(node).is_ok_and(|node| matches!(node.command, Command::Allocate(_) | Command::Free(_) | Command::Branch(_)))
+            self.nodes
+                .get(node)
+                .is_ok_and(|node| matches!(node.command, Command::Allocate(_) | Command::Free(_) | Command::Branch(_)))
         };
         Code::NotSupported.unless(!self.graphs.get(graph)?.nodes.iter().any(has_address))
     }
@@ -195,9 +197,15 @@ impl Graphs {
 
 impl Command {
     /// The graphs inside it.
-fn graphs(&self) -> &[GraphId] { match self { Self::Child(child) => std::slice::from_ref(child), Self::Branch(branch) => &branch.bodies, _ => &[] } }
+    fn graphs(&self) -> &[GraphId] {
+        match self {
+            Self::Child(child) => std::slice::from_ref(child),
+            Self::Branch(branch) => &branch.bodies,
+            _ => &[],
+        }
+    }
 
-/// Its `CUgraphNodeType`.
+    /// Its `CUgraphNodeType`.
     pub(crate) fn node_type(&self) -> u32 {
         match self {
             Self::Kernel(_) => 0,
@@ -210,7 +218,8 @@ fn graphs(&self) -> &[GraphId] { match self { Self::Child(child) => std::slice::
             Self::RecordEvent(_) => 7,
             Self::Allocate(_) => 10,
             Self::Free(_) => 11,
-            Self::AwaitValue(_) => 12, Self::Branch(_) => 13,
+            Self::AwaitValue(_) => 12,
+            Self::Branch(_) => 13,
         }
     }
 }

@@ -45,7 +45,8 @@ fn two_simulations_share_a_process_and_nothing_else() {
     assert_eq!(both.each_ref().map(|(simulation, module)| total(simulation, module).unwrap()), [166, 172]);
     let cycles = both.map(|(simulation, _)| {
         let mut records = simulation.take_records().into_iter();
-        records.find_map(|record| if let Record::Kernel(kernel) = record { Some(kernel.statistics.cycles) } else { None })
+        records
+            .find_map(|record| if let Record::Kernel(kernel) = record { Some(kernel.statistics.cycles) } else { None })
     });
     assert!(cycles[0] > Some(0) && cycles[1] > Some(0) && cycles[0] != cycles[1], "{cycles:?}");
 }
@@ -67,6 +68,12 @@ fn mistakes_name_their_cause() {
     assert_eq!(refusal("sub", &add(1, 0)), "there is no kernel `sub`; the module has: add");
     assert_eq!(refusal("add", &Launch::new([1; 3], [1; 3])), "add takes arguments of [1, 8] bytes, not []");
     assert!(refusal("add", &add(1, 0).shared_bytes(1 << 20)).contains("1048576 dynamic shared bytes"));
-    assert!(simulation.load_ptx("bad.ptx", &PTX.replace("add.u32 %a", "frobnicate %a")).unwrap_err().to_string().starts_with("bad.ptx:11:"));
+    assert!(
+        simulation
+            .load_ptx("bad.ptx", &PTX.replace("add.u32 %a", "frobnicate %a"))
+            .unwrap_err()
+            .to_string()
+            .starts_with("bad.ptx:11:")
+    );
     assert!(simulation.write(simulation.allocate(4).unwrap(), &[0; 5]).is_err());
 }

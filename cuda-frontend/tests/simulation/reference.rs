@@ -52,7 +52,8 @@ fn page() -> String {
         if current_area.replace(area) != Some(area) {
             write!(page, "\n## {}\n\n", AREAS[area].0).unwrap();
         }
-        let (face, state) = (if is_driver { "Driver" } else { "Runtime" }, if is_refused { ", not supported" } else { "" });
+        let (face, state) =
+            (if is_driver { "Driver" } else { "Runtime" }, if is_refused { ", not supported" } else { "" });
         writeln!(page, "- **{face}{state}:** {}", Vec::from_iter(names).join(" ")).unwrap();
     }
     page

@@ -3,11 +3,11 @@
 use heddle_examples as _;
 
 mod bimodal_insertion;
-mod link_compression;
 mod cache_conscious;
 mod crc_instruction;
 mod divide_by_ipc;
 mod fair_share;
+mod link_compression;
 mod read_combiner;
 mod support;
 mod tlb;

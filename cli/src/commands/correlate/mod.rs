@@ -52,7 +52,9 @@ impl Arguments {
         let comparisons = correlate(&statistics, &String::from_utf8_lossy(&csv), &self.metrics)
             .with_context(|| format!("can't compare {} with {}", self.stats.display(), self.csv.display()))?;
         if !statistics.cold_caches {
-            text::tell("ncu empties the caches before each kernel unless told not to; `heddle run --cold-caches` does the same");
+            text::tell(
+                "ncu empties the caches before each kernel unless told not to; `heddle run --cold-caches` does the same",
+            );
         }
         text::print(report(&comparisons))?;
         if let Some(file) = plot_file {
@@ -81,7 +83,8 @@ fn correlate(statistics: &Statistics, csv: &str, names: &[String]) -> Result<Vec
         "no kernel was timed: simulate again without --functional"
     );
     let twins = Twin::select(names)?;
-    let advice = |cause| anyhow!("{cause:#}\nThis makes the file that is needed:\n  {}", ncu_command(statistics, &twins));
+    let advice =
+        |cause| anyhow!("{cause:#}\nThis makes the file that is needed:\n  {}", ncu_command(statistics, &twins));
     let launches = profile::read(csv, &Twin::all()).map_err(advice)?;
     let pairs = pairing::pair(&statistics.kernels, &launches).map_err(advice)?;
     let is_required = |twin: &&Twin| !names.is_empty() || twin.nsight == CYCLES;
@@ -129,7 +132,10 @@ impl Comparison {
     }
 
     fn errors(&self) -> impl Iterator<Item = f64> {
-        self.points.iter().filter_map(|point| self.error(point.simulated - point.measured, point.measured)).map(f64::abs)
+        self.points
+            .iter()
+            .filter_map(|point| self.error(point.simulated - point.measured, point.measured))
+            .map(f64::abs)
     }
 
     fn unit(&self) -> &'static str {
@@ -151,7 +157,9 @@ impl Comparison {
         let count = self.errors().count();
         let mean = (count > 0).then(|| self.errors().sum::<f64>() / count as f64);
         let missed: f64 = self.points.iter().map(|point| (point.simulated - point.measured).abs()).sum();
-        let total = self.error(missed, self.points.iter().map(|point| point.measured).sum()).filter(|_| self.twin.is_additive());
+        let total = self
+            .error(missed, self.points.iter().map(|point| point.measured).sum())
+            .filter(|_| self.twin.is_additive());
         vec![self.twin.name.clone(), shown(mean), shown(self.errors().reduce(f64::max)), shown(total)]
     }
 }
@@ -169,10 +177,15 @@ fn report(comparisons: &[Comparison]) -> String {
 fn scatter_plot(comparisons: &[Comparison]) -> Plot {
     let dots = |comparison: &Comparison| {
         let points = comparison.points.iter().map(|point| (point.measured, point.simulated));
-        let label = |point: &Point| format!("{}: {} against {}", point.kernel, figure(point.simulated), figure(point.measured));
-        Series { labels: comparison.points.iter().map(label).collect(), ..Series::new(&comparison.twin.name, Mark::Dots, points) }
+        let label =
+            |point: &Point| format!("{}: {} against {}", point.kernel, figure(point.simulated), figure(point.measured));
+        Series {
+            labels: comparison.points.iter().map(label).collect(),
+            ..Series::new(&comparison.twin.name, Mark::Dots, points)
+        }
     };
-    let measured = || comparisons.iter().flat_map(|it| &it.points).map(|point| point.measured).filter(|&value| value > 0.0);
+    let measured =
+        || comparisons.iter().flat_map(|it| &it.points).map(|point| point.measured).filter(|&value| value > 0.0);
     let ends = measured().reduce(f64::min).into_iter().chain(measured().reduce(f64::max));
     let exact = Series::new("", Mark::Guide, ends.map(|value| (value, value)));
     Plot {

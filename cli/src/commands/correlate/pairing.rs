@@ -27,9 +27,13 @@ pub(super) fn pair<'a>(simulated: &'a [KernelEntry], measured: &'a [Launch]) -> 
             "launch {number} is of {name} in the statistics, but of {} in the CSV",
             measured.kernel
         );
-        for (what, ours, theirs) in [("grid", simulated.grid, measured.grid), ("block", simulated.block, measured.block)] {
+        for (what, ours, theirs) in
+            [("grid", simulated.grid, measured.grid), ("block", simulated.block, measured.block)]
+        {
             if let Some(theirs) = theirs.filter(|&theirs| theirs != ours) {
-                bail!("launch {number}, of {name}, has the {what} {ours:?} in the statistics, but {theirs:?} in the CSV");
+                bail!(
+                    "launch {number}, of {name}, has the {what} {ours:?} in the statistics, but {theirs:?} in the CSV"
+                );
             }
         }
         if simulated.cycles > 0 {
@@ -58,7 +62,12 @@ fn bare(name: &str) -> String {
 mod tests {
     #[test]
     fn every_spelling_has_the_same_bare_name() {
-        let spellings = ["tile", "void tile<(int)0>(int, const float *)", "<unnamed>::tile(a::b<int>)", "(anonymous namespace)::tile"];
+        let spellings = [
+            "tile",
+            "void tile<(int)0>(int, const float *)",
+            "<unnamed>::tile(a::b<int>)",
+            "(anonymous namespace)::tile",
+        ];
         assert_eq!(spellings.map(super::bare), ["tile"; 4]);
     }
 }

@@ -41,7 +41,11 @@ struct Cell {
 /// The launches in order, with those metrics that are among `twins`.
 pub(super) fn read(text: &str, twins: &[Twin]) -> Result<Vec<Launch>> {
     let (table, separator) = find_table(text).context("the CSV has no header row with \"ID\" and \"Kernel Name\"")?;
-    let mut reader = csv::ReaderBuilder::new().delimiter(separator).flexible(true).trim(csv::Trim::All).from_reader(table.as_bytes());
+    let mut reader = csv::ReaderBuilder::new()
+        .delimiter(separator)
+        .flexible(true)
+        .trim(csv::Trim::All)
+        .from_reader(table.as_bytes());
     let header = reader.headers()?.clone();
     let column = |name| header.iter().position(|title| title == name);
     let [id, kernel, grid, block, metric, unit, value] =
@@ -50,7 +54,8 @@ pub(super) fn read(text: &str, twins: &[Twin]) -> Result<Vec<Launch>> {
         let name = LABELS.iter().find(|(label, _)| *label == name).map_or(name, |(_, metric)| metric);
         twins.iter().map(|twin| twin.nsight).find(|nsight| *nsight == name)
     };
-    let wide: Vec<(usize, &str)> = header.iter().enumerate().filter_map(|(column, title)| Some((column, known(title)?))).collect();
+    let wide: Vec<(usize, &str)> =
+        header.iter().enumerate().filter_map(|(column, title)| Some((column, known(title)?))).collect();
 
     let (mut launches, mut cells, mut units) = (BTreeMap::new(), Vec::new(), StringRecord::new());
     for row in reader.records() {
@@ -69,10 +74,16 @@ pub(super) fn read(text: &str, twins: &[Twin]) -> Result<Vec<Launch>> {
             metrics: BTreeMap::new(),
         });
         let long = known(field(metric)).map(|metric| (metric, field(value), field(unit)));
-        let wide = wide.iter().map(|&(column, metric)| (metric, field(Some(column)), units.get(column).unwrap_or_default()));
+        let wide =
+            wide.iter().map(|&(column, metric)| (metric, field(Some(column)), units.get(column).unwrap_or_default()));
         // A metric that the GPU lacks is "n/a".
         let figures = long.into_iter().chain(wide).filter(|(_, text, _)| text.contains(|it: char| it.is_ascii_digit()));
-        cells.extend(figures.map(|(metric, text, unit)| Cell { launch, metric, text: text.into(), scale: scale(unit) }));
+        cells.extend(figures.map(|(metric, text, unit)| Cell {
+            launch,
+            metric,
+            text: text.into(),
+            scale: scale(unit),
+        }));
     }
 
     let notation = notation(&cells, separator)?;
@@ -109,11 +120,15 @@ fn dimensions(text: &str) -> Option<[u32; 3]> {
 /// The one notation in which every figure is a number, and cycles are whole.
 fn notation(cells: &[Cell], separator: u8) -> Result<Notation> {
     let fits = |notation: Notation, cell: &Cell| {
-        notation.parse(&cell.text).is_some_and(|value| cell.metric != CYCLES || cell.scale > 1.0 || value.fract() == 0.0)
+        notation
+            .parse(&cell.text)
+            .is_some_and(|value| cell.metric != CYCLES || cell.scale > 1.0 || value.fract() == 0.0)
     };
     let misfit = |notation| cells.iter().find(|cell| !fits(notation, cell));
     match (misfit(Notation::POINT), misfit(Notation::COMMA)) {
-        (Some(cell), Some(_)) => bail!("{} of launch {} is `{}`, which is not a number like the others", cell.metric, cell.launch, cell.text),
+        (Some(cell), Some(_)) => {
+            bail!("{} of launch {} is `{}`, which is not a number like the others", cell.metric, cell.launch, cell.text)
+        }
         (Some(_), None) => Ok(Notation::COMMA),
         (None, None) if separator != b',' => {
             match cells.iter().find(|cell| Notation::POINT.parse(&cell.text) != Notation::COMMA.parse(&cell.text)) {

@@ -18,7 +18,11 @@ fn scan() -> Statistics {
             "process": 0, "index": 0, "device": 0, "stream": 0, "start_ns": 0, "end_ns": 0,
         })
     };
-    let kernels = [kernel("_Z10scan_tilesPjS_", 132, 12_000), kernel("_Z10scan_tilesPjS_", 1, 10_000), kernel("_Z16add_tile_offsetsPjPKj", 132, 6_000)];
+    let kernels = [
+        kernel("_Z10scan_tilesPjS_", 132, 12_000),
+        kernel("_Z10scan_tilesPjS_", 1, 10_000),
+        kernel("_Z16add_tile_offsetsPjPKj", 132, 6_000),
+    ];
     serde_json::from_value(json!({"command": ["./my scan", "small"], "cold_caches": true, "kernels": kernels})).unwrap()
 }
 
@@ -42,7 +46,11 @@ fn every_layout_is_read_in_base_units() {
 #[test]
 fn errors_are_given_for_each_kernel_and_metric() {
     let words = report(&correlate(&scan(), LONG, &[]).unwrap()).split_whitespace().collect::<Vec<_>>().join(" ");
-    for line in ["0 scan_tiles 11,124 12,000 +7.9%", "0 scan_tiles 49.90 50 +0.1 points", "0 scan_tiles 1,086,720 1,086,720 +0.0%"] {
+    for line in [
+        "0 scan_tiles 11,124 12,000 +7.9%",
+        "0 scan_tiles 49.90 50 +0.1 points",
+        "0 scan_tiles 1,086,720 1,086,720 +0.0%",
+    ] {
         assert!(words.contains(line), "{line} is not in {words}");
     }
     let plot = scatter_plot(&correlate(&scan(), WIDE, &["cycles".into()]).unwrap());
@@ -57,7 +65,8 @@ fn a_file_as_a_spreadsheet_saves_it_reads_the_same() {
     };
     let line = |line: &str| line.trim_matches('"').split("\",\"").map(swap_marks).collect::<Vec<_>>().join(";");
     for clean in [LONG, WIDE] {
-        let saved = format!("\u{feff}My \"measurements\r\n{}", clean.lines().map(line).collect::<Vec<_>>().join("\r\n\r\n"));
+        let saved =
+            format!("\u{feff}My \"measurements\r\n{}", clean.lines().map(line).collect::<Vec<_>>().join("\r\n\r\n"));
         assert_eq!(profile::read(&saved, &Twin::all()).unwrap(), profile::read(clean, &Twin::all()).unwrap());
     }
 }
@@ -66,7 +75,9 @@ fn a_file_as_a_spreadsheet_saves_it_reads_the_same() {
 fn ambiguous_and_broken_numbers_are_refused() {
     let read = |cycles, bytes| {
         let csv = format!("ID;Kernel Name;{CYCLES};dram__bytes_read.sum\n0;k;{cycles};{bytes}\n");
-        profile::read(&csv, &Twin::all()).map(|launches| launches[0].metrics["dram__bytes_read.sum"]).map_err(|it| it.to_string())
+        profile::read(&csv, &Twin::all())
+            .map(|launches| launches[0].metrics["dram__bytes_read.sum"])
+            .map_err(|it| it.to_string())
     };
     assert_eq!(read("11.124", "1.024"), Ok(1024.0));
     assert!(read("900", "1.024").unwrap_err().contains("decimals or thousands"));
@@ -76,8 +87,14 @@ fn ambiguous_and_broken_numbers_are_refused() {
 #[test]
 fn the_first_difference_is_named_with_the_command_that_mends_it() {
     let other_program = message(&scan(), SCALED, &[]);
-    assert!(other_program.contains("launch 0 is of scan_tiles in the statistics, but of transpose_strided"), "{other_program}");
-    assert!(other_program.contains("--cache-control all") && other_program.ends_with(" './my scan' small"), "{other_program}");
+    assert!(
+        other_program.contains("launch 0 is of scan_tiles in the statistics, but of transpose_strided"),
+        "{other_program}"
+    );
+    assert!(
+        other_program.contains("--cache-control all") && other_program.ends_with(" './my scan' small"),
+        "{other_program}"
+    );
 
     let mut changed = scan();
     changed.kernels[1].record.grid[0] = 2;
@@ -91,7 +108,9 @@ fn the_first_difference_is_named_with_the_command_that_mends_it() {
 #[test]
 fn a_missing_or_unknown_metric_is_named() {
     let missing = message(&scan(), SECTIONS, &["bytes_read"]);
-    assert!(missing.contains("no dram__bytes_read.sum for launch 0") && missing.contains("--metrics dram__bytes_read.sum "));
+    assert!(
+        missing.contains("no dram__bytes_read.sum for launch 0") && missing.contains("--metrics dram__bytes_read.sum ")
+    );
     assert!(message(&scan(), &LONG.replace(CYCLES, "other"), &[]).contains("no gpc__cycles_elapsed.max"));
     assert!(message(&scan(), LONG, &["cycle"]).contains("no twin of the metric `cycle`"));
 }

@@ -32,13 +32,21 @@ impl Twin {
             field("warp_instructions", "smsp__inst_executed.sum", |kernel| kernel.warp_instructions as f64),
         ];
         let ratios = METRICS.iter().filter(|metric| !metric.twin.is_empty());
-        twins.extend(ratios.map(|metric| Self { name: metric.name.into(), nsight: metric.twin, source: Source::Ratio }));
+        twins.extend(ratios.map(|metric| Self {
+            name: metric.name.into(),
+            nsight: metric.twin,
+            source: Source::Ratio,
+        }));
         for kind in ComponentType::all() {
             for counter in kind.counters().into_iter().filter(|counter| counter.twin.ends_with(".sum")) {
                 match twins.iter_mut().find(|twin| twin.nsight == counter.twin) {
                     Some(Self { source: Source::Counter(kinds), .. }) => kinds.push(kind.name),
                     Some(_) => {}
-                    None => twins.push(Self { name: counter.name, nsight: counter.twin, source: Source::Counter(vec![kind.name]) }),
+                    None => twins.push(Self {
+                        name: counter.name,
+                        nsight: counter.twin,
+                        source: Source::Counter(vec![kind.name]),
+                    }),
                 }
             }
         }
@@ -70,10 +78,15 @@ impl Twin {
     pub fn simulated(&self, kernel: &KernelRecord) -> Option<f64> {
         match &self.source {
             Source::Field(read) => Some(read(kernel)),
-            Source::Ratio => kernel.metrics.get(&self.name).map(|ratio| ratio * if self.is_percentage() { 100.0 } else { 1.0 }),
+            Source::Ratio => {
+                kernel.metrics.get(&self.name).map(|ratio| ratio * if self.is_percentage() { 100.0 } else { 1.0 })
+            }
             Source::Counter(kinds) => {
-                let components = kernel.components.values().filter(|component| kinds.contains(&component.kind.as_str()));
-                components.filter_map(|component| Some(*component.counters.get(&self.name)? as f64)).reduce(|a, b| a + b)
+                let components =
+                    kernel.components.values().filter(|component| kinds.contains(&component.kind.as_str()));
+                components
+                    .filter_map(|component| Some(*component.counters.get(&self.name)? as f64))
+                    .reduce(|a, b| a + b)
             }
         }
     }

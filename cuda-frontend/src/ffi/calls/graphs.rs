@@ -58,15 +58,22 @@ impl Call {
         { edges }.try_for_each(|(from, to)| change(&mut self.graphs, graph, from, to))
     }
 
-    fn give_condition(&mut self, handle: Out<u64>, graph: GraphId, context: ContextId, initial: u32, flags: u32) -> Result {
-const ASSIGN_DEFAULT: u32 = 1;
-let context = self.context_or_current(context)?;
-let device = self.contexts.get(context)?.device;
-require(flags <= ASSIGN_DEFAULT)?;
-handle.with(|| self.add_condition(graph, device, (flags == ASSIGN_DEFAULT).then_some(initial)))
-}
+    fn give_condition(
+        &mut self,
+        handle: Out<u64>,
+        graph: GraphId,
+        context: ContextId,
+        initial: u32,
+        flags: u32,
+    ) -> Result {
+        const ASSIGN_DEFAULT: u32 = 1;
+        let context = self.context_or_current(context)?;
+        let device = self.contexts.get(context)?.device;
+        require(flags <= ASSIGN_DEFAULT)?;
+        handle.with(|| self.add_condition(graph, device, (flags == ASSIGN_DEFAULT).then_some(initial)))
+    }
 
-/// A graph in Graphviz's language.
+    /// A graph in Graphviz's language.
     fn dot(&self, graph: GraphId) -> Result<String> {
         let mut dot = String::from("digraph dot {\n");
         for &node in &self.graphs.graphs.get(graph)?.nodes {
@@ -76,7 +83,8 @@ handle.with(|| self.add_condition(graph, device, (flags == ASSIGN_DEFAULT).then_
                 Command::Fill(_) => "MEMSET",
                 Command::Host(_) => "HOST",
                 Command::Child(_) => "GRAPH",
-                Command::Branch(_) => "CONDITIONAL", Command::Empty => "EMPTY",
+                Command::Branch(_) => "CONDITIONAL",
+                Command::Empty => "EMPTY",
                 Command::AwaitEvent(_) => "EVENT_WAIT",
                 Command::RecordEvent(_) => "EVENT_RECORD",
                 Command::Allocate(_) => "MEM_ALLOC",

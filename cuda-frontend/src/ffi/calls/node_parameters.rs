@@ -120,13 +120,19 @@ impl Parameters for Out<AllocationNode> {
 /// A `cudaConditionalNodeParams`, or the start of the driver's.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct ConditionalNode { handle: u64, control: u32, body_count: u32, bodies: *const GraphId }
+struct ConditionalNode {
+    handle: u64,
+    control: u32,
+    body_count: u32,
+    bodies: *const GraphId,
+}
 
 /// The call that adds the node writes back where its bodies are.
 impl Parameters for Out<ConditionalNode> {
     fn command(self, call: &mut Call) -> Result<Command> {
         let node = self.get()?;
-        let control = *[Control::If, Control::While, Control::Switch].get(node.control as usize).ok_or(Code::InvalidValue)?;
+        let control =
+            *[Control::If, Control::While, Control::Switch].get(node.control as usize).ok_or(Code::InvalidValue)?;
         let branch = call.new_branch(node.handle, control, node.body_count)?;
         self.set(ConditionalNode { bodies: branch.bodies.as_ptr(), ..node }).map(|()| Command::Branch(branch))
     }
@@ -159,7 +165,7 @@ impl Parameters for Array<AnyNode> {
             (10, _) => body.cast::<AllocationNode>().command(call),
             (11, _) => body.cast::<u64>().get().map(Command::Free),
             (13, _) => body.cast::<ConditionalNode>().command(call),
-_ => Err(Code::NotSupported.because(format!("graph nodes of type {node_type} are not supported"))),
+            _ => Err(Code::NotSupported.because(format!("graph nodes of type {node_type} are not supported"))),
         }
     }
 }

@@ -82,8 +82,8 @@ pub fn find(name: &str, is_defined: bool) -> Option<RuntimeFunction> {
         (_, Some("GetDevice")) => ([2, 1], |call| call.put(&(call.warp.memory().device() as u32).to_le_bytes())),
         (_, Some("GetDeviceCount")) => ([2, 1], |call| call.put(&1u32.to_le_bytes())),
         // A condition's handle is the address of its value.
-(_, Some("GraphSetConditional")) => ([3, 0], |call| call.put(&call.word(2).to_le_bytes()).map(|_| None)),
-_ if is_defined => return None,
+        (_, Some("GraphSetConditional")) => ([3, 0], |call| call.put(&call.word(2).to_le_bytes()).map(|_| None)),
+        _ if is_defined => return None,
         ("vprintf", _) => ([4, 1], |call| call.print()),
         ("__assertfail", _) => ([9, 0], |call| call.fail_assertion()),
         ("malloc", _) => ([2, 2], |call| call.ask(Service::Allocate { bytes: call.long(0), alignment: 0 })),
