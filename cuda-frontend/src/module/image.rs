@@ -160,7 +160,9 @@ impl State {
             let (name, text) = edited.unwrap_or_else(|| (format!("{origin}({})", ptx.file_name()), ptx.text));
             let source = parse(&name, text, is_text)?;
             let (target, device) = (source.target, self.architecture());
-            if target > device && (is_text || target > NEWEST_TARGET) {
+            // NVIDIA's device runtime, which is linked in as one more object, has PTX for the newest GPU only.
+            let is_linked = matches!(code, DeviceCode::Relocatable { .. });
+            if target > device && !is_linked && (is_text || target > NEWEST_TARGET) {
                 let refusal = if is_text { Code::InvalidPtx } else { Code::NoImageForDevice };
                 return Err(self
                     .blame(&code, refusal.because(format!("{name} is for sm_{target}, and the GPU is sm_{device}"))));

@@ -47,8 +47,7 @@ impl Context<'_> {
             }
             let Some((mut path, alone)) = self.warp.take_next() else { continue };
             self.frame = path.frame;
-            let alone = if traces { path.pc + 1..path.pc + 1 } else { alone };
-            let event = self.interpret(&mut self.registers(file, path.frame), &mut path, alone)?;
+            let event = self.interpret(&mut self.registers(file, path.frame), &mut path, alone, traces)?;
             path.state = PathState::Ready;
             match event {
                 Event::Limit => {
@@ -79,9 +78,15 @@ impl Context<'_> {
         }
     }
 
-    /// Runs one path while it stays within `alone`. If that is empty, it runs one operation and traces it.
+    /// Runs one path while it stays within `alone`. Tracing its values changes nothing else.
     #[inline(always)]
-    fn interpret(&mut self, registers: &mut Registers, path: &mut Path, alone: Range<Pc>) -> Result<Event, Trap> {
+    fn interpret(
+        &mut self,
+        registers: &mut Registers,
+        path: &mut Path,
+        alone: Range<Pc>,
+        traces: bool,
+    ) -> Result<Event, Trap> {
         let (ops, lanes) = (self.ops, path.lanes);
         let (mut start, mut pc) = (path.pc, path.pc);
         self.limit = alone.end;
@@ -155,11 +160,11 @@ impl Context<'_> {
                     }
                 }
             }
+            if traces && mask != 0 && self.pause.is_none() {
+                self.trace(pc, registers);
+            }
             pc += 1;
             if pc >= self.limit {
-                if alone.is_empty() && mask != 0 && self.pause.is_none() {
-                    self.trace(pc - 1, registers);
-                }
                 pc -= Pc::from(matches!(self.pause, Some(Pause::Retry | Pause::Blocked)));
                 break Event::Limit;
             }
