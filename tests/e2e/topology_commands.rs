@@ -125,3 +125,25 @@ fn the_manuals_topologies_are_sound() {
         session.heddle("topology check example.ron").succeeds();
     }
 }
+
+#[test]
+#[cfg_attr(not(nvcc), ignore = "needs nvcc")]
+fn one_binary_runs_on_every_built_in_gpu_that_has_its_units() {
+    let (session, scan) = (Session::new(), heddle_tests::Program::new("workloads", "scan"));
+    for gpu in ["v100", "a100", "h200", "chiplet", "mesh", "tiny"] {
+        let [alone, together] = [1, 2].map(|threads| {
+            crate::recorded_outputs::check(
+                &session,
+                &scan,
+                Some("small"),
+                &format!("--gpu {gpu} --threads {threads} --stats s.json"),
+            );
+            session.statistics("s.json")
+        });
+        assert!(alone == together, "{gpu}");
+    }
+    let gemm = heddle_tests::Program::new("workloads", "gemm_mma").build();
+    session
+        .heddle_on("run --gpu v100", gemm, &["small"])
+        .fails_saying(&["has PTX for sm_90", "needs a path for asynchronous copies"]);
+}

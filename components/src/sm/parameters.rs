@@ -84,6 +84,8 @@ parameters! {
         branch: PipeParameters = pipe(16, 5),
         /// The tensor core.
         tensor: TensorParameters = TensorParameters::default(),
+        /// Whether there is a path for copies from global to shared memory (`cp.async`).
+        async_copy: bool = true,
         /// Changes to the registered pipes of plug-in instructions.
         extra: Vec<ExtraPipe> = Vec::new(),
         /// What a result loses on its way to another pipe.

@@ -1,7 +1,7 @@
 //! Which pipe runs each kind of operation, and at what cost.
 
 use heddle_engine::{Choices, choices};
-use heddle_ptx::machine::{MatrixElement, MatrixWork, Unit, WARP_SIZE};
+use heddle_ptx::machine::{AsyncGroup, MatrixElement, MatrixWork, Unit, WARP_SIZE};
 
 use super::parameters::{PipeParameters, Pipes};
 
@@ -121,8 +121,11 @@ impl Pipes {
                 latency: self.tensor.latency + (4 * cycles).min(16).max(cycles),
             }),
             Unit::AsyncTensor { work, .. } => {
-                let latency = self.tensor.async_latency.ok_or("asynchronous tensor core (wgmma)")?;
+                let latency = self.tensor.async_latency.ok_or("tensor core for wgmma")?;
                 Ok(Cost { pipe: Pipe::Tensor as u8, interval: self.matrix_cycles(work)?, latency })
+            }
+            Unit::Commit(AsyncGroup::Copy | AsyncGroup::Bulk) if !self.async_copy => {
+                Err("path for asynchronous copies (cp.async)".into())
             }
             Unit::Memory | Unit::Shuffle => Ok(Cost { pipe: Pipe::Shared as u8, interval: 1, latency: 0 }),
             Unit::Plugin(name) => self.extra_cost(name).ok_or_else(|| format!("pipe `{name}`")),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use heddle_ptx::syntax::{self, ast};
 
 use crate::binary::{BinaryError, Cubin, DeviceCode, Ptx};
-use crate::driver::{ContextId, State};
+use crate::driver::{ContextId, State, say};
 use crate::error::{Code, Error, Result};
 use crate::handle::{Handle, Kind, Resource};
 
@@ -168,6 +168,14 @@ impl State {
                     .blame(&code, refusal.because(format!("{name} is for sm_{target}, and the GPU is sm_{device}"))));
             }
             sources.push(source);
+        }
+        if let Some(target) =
+            sources.iter().map(|source| source.target).min().filter(|&target| target > self.architecture())
+        {
+            say(&format!(
+                "note: {origin} has PTX for sm_{target}, which a real sm_{} would refuse; it runs all the same",
+                self.architecture()
+            ));
         }
         Ok(Arc::new(Image { sources, cubin, is_text }))
     }
