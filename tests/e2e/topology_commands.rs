@@ -54,7 +54,7 @@ fn a_short_extension_changes_the_peaks() {
         ["FP32", "L2", "Memory bandwidth"].map(|peak| shown(&page, peak)),
         ["33.5 TFLOP/s", "100.00 MiB", "3352 GB/s"]
     );
-    assert!(page.contains("window of 64 cycles") && page.contains("sm[65] (Sm), island"));
+    assert!(page.contains("window of 96 cycles") && page.contains("sm[65] (Sm), island"));
 }
 
 #[test]
