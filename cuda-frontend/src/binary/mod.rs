@@ -25,7 +25,7 @@ pub const MAX_ENTRY_BYTES: u64 = 1 << 30;
 #[non_exhaustive]
 pub enum BinaryError {
     /// The bytes contradict their own format.
-    #[error("the {what} is damaged: {cause}")]
+    #[error("the {what} is damaged ({cause}); build or copy the file again")]
     Damaged {
         /// The kind of file.
         what: &'static str,
