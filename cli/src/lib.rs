@@ -1,15 +1,4 @@
-//! A GPU simulator that runs unmodified CUDA programs and says how many cycles they take.
-//!
-//! This crate is the `heddle` command. A plug-in crate gets the whole command, with its own components in it, from a
-//! library of the crate types `cdylib` and `rlib` that holds `use heddle as _;`, and this executable:
-//!
-//! ```text
-//! use my_plugin as _;
-//!
-//! fn main() -> std::process::ExitCode {
-//!     heddle::main(heddle::shared_library!(my_plugin))
-//! }
-//! ```
+#![doc = include_str!("../library.md")]
 
 mod commands;
 mod fingerprint;
@@ -30,10 +19,23 @@ use std::process::ExitCode;
 
 use clap::Parser;
 pub use heddle_carry::shared_library;
+pub use heddle_components::TOPOLOGIES;
+pub use heddle_components::gpu::KernelRecord;
+pub use heddle_cuda::{Error, Launch, Module, Settings, Simulation};
+pub use heddle_engine::Topology;
 
 /// Runs the command that this process's arguments name.
 ///
-/// `library` is the shared library to load into CUDA programs, from [`shared_library!`].
+/// `library` is the shared library to load into CUDA programs. A plug-in crate gets the whole command, with its own
+/// components in it, from a library of the crate types `cdylib` and `rlib` that holds `use heddle as _;`, and this `main`:
+///
+/// ```text
+/// use my_plugin as _;
+///
+/// fn main() -> std::process::ExitCode {
+///     heddle::main(heddle::shared_library!(my_plugin))
+/// }
+/// ```
 pub fn main(library: &'static [u8]) -> ExitCode {
     match commands::CommandLine::parse().execute(inject::Library(library)) {
         Ok(status) => status,

@@ -2,7 +2,10 @@
 //!
 //! Rust programs start from [`Simulation`]. CUDA programs come in through the C entry points, which are thin faces of
 //! the same driver and hold its only process-wide instance.
+//!
+//! What these pages do not show is there for heddle's other crates, and is no part of the API.
 
+#[doc(hidden)]
 pub mod binary;
 mod checkpoint;
 mod driver;
@@ -13,9 +16,11 @@ mod graph;
 mod graphics;
 mod handle;
 mod hardware;
+#[doc(hidden)]
 pub mod launch_file;
 mod memory;
 mod module;
+#[doc(hidden)]
 pub mod records;
 #[doc(hidden)]
 pub mod ron_file;
@@ -35,6 +40,7 @@ pub use settings::Settings;
 pub use simulation::{Launch, Module, Simulation};
 
 /// A kernel's name as its source spells it, without parameters.
+#[doc(hidden)]
 pub fn demangled(name: &str) -> String {
     let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
     let symbol = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();

@@ -14,7 +14,6 @@ use heddle_engine::HostStatistics;
 use serde::{Deserialize, Serialize};
 
 /// A file of this name among the records asks the simulation to say where its kernels are.
-#[doc(hidden)]
 pub const WHERE_REQUEST: &str = "where";
 
 /// One fact about a run.

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use crate::error::{Code, Result};
 
 /// The largest RON or PTX file that is read.
-const MAX_TEXT_BYTES: u64 = 256 << 20;
+const MAX_TEXT_BYTES: u64 = heddle_ptx::syntax::limits::TEXT_BYTES as u64;
 
 #[derive(Deserialize)]
 struct Versioned {
@@ -24,11 +24,16 @@ pub(crate) fn dialect() -> ron::Options {
 
 /// A text file, without a byte-order mark.
 pub fn read_text(path: &Path) -> Result<String> {
-    let read = || {
-        let text = io::read_to_string(File::open(path)?.take(MAX_TEXT_BYTES + 1))?;
-        if text.len() as u64 > MAX_TEXT_BYTES {
-            return Err(io::Error::other(format!("it is larger than the limit of {} MiB", MAX_TEXT_BYTES >> 20)));
-        }
+    let read = || -> io::Result<String> {
+        let check = |bytes| match bytes {
+            ..=MAX_TEXT_BYTES => Ok(()),
+            _ => Err(io::Error::other(format!("it is larger than the limit of {} MiB", MAX_TEXT_BYTES >> 20))),
+        };
+        let file = File::open(path)?;
+        check(file.metadata()?.len())?;
+        // A pipe has no length beforehand.
+        let text = io::read_to_string(file.take(MAX_TEXT_BYTES + 1))?;
+        check(text.len() as u64)?;
         Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
     };
     read().map_err(|error| Code::FileNotFound.because(format!("can't read {}: {error}", path.display())))

@@ -17,6 +17,7 @@ pub struct Settings {
     /// Changes to the topology, each as `PATH=VALUE`.
     pub overrides: Vec<String>,
     /// How many such GPUs the program sees.
+    #[doc(hidden)]
     pub gpus: usize,
     /// Compute results only, with no timing model.
     pub functional: bool,
@@ -27,14 +28,18 @@ pub struct Settings {
     /// Make an access just outside an allocation an error instead of a warning.
     pub strict: bool,
     /// Use no embedded PTX for an architecture above this one, such as 80.
+    #[doc(hidden)]
     pub max_sm: Option<u32>,
     /// A folder of PTX files that run in place of the embedded ones.
+    #[doc(hidden)]
     pub ptx: Option<PathBuf>,
     /// What to record beyond the default statistics.
     pub observe: Observe,
     /// Log each CUDA call on stderr.
+    #[doc(hidden)]
     pub trace_api: bool,
     /// The folder to which [records](crate::records) stream; `None` keeps them in memory.
+    #[doc(hidden)]
     pub records: Option<PathBuf>,
     /// Which launches are timed or recorded.
     #[doc(hidden)]

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use heddle_components::gpu::Properties;
+use heddle_components::gpu::{KernelRecord, Properties};
+use heddle_engine::Topology;
 use heddle_ptx::Dimensions;
 
 use crate::Settings;
@@ -14,34 +15,7 @@ use crate::records::Record;
 
 /// A simulated GPU with one context and one stream. Simulations share nothing, so a process can have several.
 ///
-/// ```
-/// use heddle_cuda::{Launch, Settings, Simulation, records::Record};
-///
-/// let gpu = Simulation::new(&Settings::default())?;
-/// let module = gpu.load_ptx("double.ptx", "
-///     .version 8.0
-///     .target sm_90
-///     .address_size 64
-///     .entry double(.param .u64 data) {
-///         .reg .u64 %p; .reg .u32 %x;
-///         ld.param.u64 %p, [data];
-///         ld.global.u32 %x, [%p];
-///         add.u32 %x, %x, %x;
-///         st.global.u32 [%p], %x;
-///     }")?;
-/// let data = gpu.allocate(4)?;
-/// gpu.write(data, &21_u32.to_le_bytes())?;
-/// gpu.launch(&module, "double", &Launch::new([1, 1, 1], [1, 1, 1]).argument(&data.to_le_bytes()))?;
-/// let mut answer = [0; 4];
-/// gpu.read(data, &mut answer)?;
-/// assert_eq!(u32::from_le_bytes(answer), 42);
-/// for record in gpu.take_records() {
-///     if let Record::Kernel(kernel) = record {
-///         println!("{} took {} cycles", kernel.statistics.name, kernel.statistics.cycles);
-///     }
-/// }
-/// # Ok::<(), heddle_cuda::Error>(())
-/// ```
+/// The `heddle` crate has an example.
 pub struct Simulation {
     pub(crate) driver: Driver,
     pub(crate) context: ContextId,
@@ -97,7 +71,15 @@ impl Launch {
 impl Simulation {
     /// Builds the GPU that `settings` describe.
     pub fn new(settings: &Settings) -> Result<Self> {
-        let driver = Driver::new(settings.clone(), Console::Library)?;
+        Self::of_driver(Driver::new(settings.clone(), None, Console::Library)?)
+    }
+
+    /// Builds `topology` in place of [`Settings::gpu`]. The other settings apply.
+    pub fn with_topology(topology: Topology, settings: &Settings) -> Result<Self> {
+        Self::of_driver(Driver::new(settings.clone(), Some(topology), Console::Library)?)
+    }
+
+    fn of_driver(driver: Driver) -> Result<Self> {
         let context = driver.enter().retain_primary(0)?;
         let stream = driver.enter().legacy_stream(context)?;
         Ok(Self { driver, context, stream })
@@ -116,7 +98,13 @@ impl Simulation {
 
     /// Allocates device memory, and gives its address.
     pub fn allocate(&self, bytes: u64) -> Result<u64> {
-        self.driver.enter().allocate(self.context, Source::Device, bytes)
+        let mut host = self.driver.enter();
+        let (free, capacity) = (host.address_space().available(), host.address_space().capacity());
+        if bytes > free {
+            let cause = format!("out of simulated memory: {bytes} bytes are wanted, and {free} of {capacity} are free");
+            return Err(Code::OutOfMemory.because(cause));
+        }
+        host.allocate(self.context, Source::Device, bytes)
     }
 
     /// Waits for queued kernels, then frees an allocation.
@@ -184,12 +172,13 @@ impl Simulation {
         self.driver.enter().reporter.take_output()
     }
 
-    /// What has finished since the last such call, and then the totals so far. If [`Settings::records`] names a folder,
-    /// they all go there instead.
-    pub fn take_records(&self) -> Vec<Record> {
-        let mut host = self.driver.enter();
-        host.write_totals();
-        host.reporter.take_records()
+    /// Waits for queued kernels, then gives the statistics of each that has run since the last such call.
+    pub fn take_statistics(&self) -> Result<Vec<KernelRecord>> {
+        self.synchronize()?;
+        let records = self.driver.enter().reporter.take_records().into_iter();
+        Ok(records
+            .filter_map(|record| if let Record::Kernel(it) = record { Some(it.statistics) } else { None })
+            .collect())
     }
 }
 

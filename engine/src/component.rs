@@ -177,6 +177,7 @@ impl ComponentType {
     }
 
     /// Every registered type, by name.
+    #[doc(hidden)]
     pub fn all() -> Vec<&'static ComponentType> {
         let mut types: Vec<_> = inventory::iter::<ComponentType>.into_iter().collect();
         types.sort_by_key(|kind| kind.name);
@@ -184,6 +185,7 @@ impl ComponentType {
     }
 
     /// The type called `name`.
+    #[doc(hidden)]
     pub fn find(name: &str) -> Result<&'static ComponentType> {
         let mut named = inventory::iter::<ComponentType>.into_iter().filter(|kind| kind.name == name);
         match (named.next(), named.next()) {
@@ -194,16 +196,19 @@ impl ComponentType {
     }
 
     /// Its ports.
+    #[doc(hidden)]
     pub fn ports(&self) -> Vec<PortInfo> {
         (self.ports)()
     }
 
     /// Its parameters, with their defaults.
+    #[doc(hidden)]
     pub fn parameters(&self) -> Vec<ParameterInfo> {
         (self.read)(None).map(|defaults| defaults.list()).unwrap_or_default()
     }
 
     /// Its counters.
+    #[doc(hidden)]
     pub fn counters(&self) -> Vec<CounterInfo> {
         let mut catalog = Catalog::default();
         (self.counters)(&mut catalog);

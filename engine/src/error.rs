@@ -70,6 +70,7 @@ impl Error {
     }
 
     /// An error for a name that is not among `valid`, with the nearest one that is.
+    #[doc(hidden)]
     pub fn unknown<S: AsRef<str>>(what: &str, name: &str, valid: impl IntoIterator<Item = S>) -> Error {
         let lower = name.to_lowercase();
         let distance = |candidate: &S| {

@@ -58,6 +58,8 @@
 //! }
 //! register_component!(Depot, "Forwards parcels after a delay.");
 //! ```
+//!
+//! What these pages do not show is there for heddle's other crates, and is no part of the API.
 
 // The macros name this crate, and it uses them itself.
 extern crate self as heddle_engine;
@@ -77,22 +79,30 @@ mod test_bench;
 mod time;
 mod topology;
 
-pub use component::{Build, Catalog, Component, ComponentType, SectionType};
-pub use config::{Choices, Parameter, ParameterInfo, Reader, Value};
+pub use component::{Build, Catalog, Component, ComponentType};
+pub use config::{Choices, Parameter};
 pub use context::Context;
 pub use error::{Error, Result};
-pub use graph::{Array, Channel, Connection, Graph, Link, Node, NodeId};
-pub use policy::{AnyPolicy, Choice, Policy, PolicyType, Slot, SlotKind};
+pub use graph::{Channel, Connection, Graph, Link, Node, NodeId};
+/// The registry, for whatever has no macro of its own.
+pub use inventory;
+pub use policy::{AnyPolicy, Choice, Policy, Slot, SlotKind};
 pub use port::{Duplex, Input, MAX_MESSAGE_SIZE, Message, MessageType, Output, Peer, Port, PortInfo, Ports};
-pub use run::{Epoch, EpochHook, HostStatistics, LinkStatistics, Outcome, Simulation, Threads, WorkerStatistics};
+pub use run::{Epoch, EpochHook, Outcome, Simulation, Threads};
 pub use services::{Service, Services};
-pub use statistics::{Breakdown, Counter, CounterInfo, Counters, Group, Histogram, JobId, Metric, Peak, PerJob};
-pub use statistics::{Report, Statistics};
+pub use statistics::{Breakdown, Counter, Counters, Group, Histogram, JobId, Metric, Peak, PerJob, Report, Statistics};
 pub use test_bench::{TestBench, TestBenchSetup};
 pub use time::{Clock, Cycle, NEVER, Time};
 pub use topology::Topology;
-
-/// The registry, for whatever has no macro of its own.
-pub use inventory;
 #[doc(hidden)]
-pub use {policy::PolicyMaker, port::PortBinder, prefetch::prefetch, serde};
+pub use {
+    component::SectionType,
+    config::{ParameterInfo, Reader, Value},
+    graph::Array,
+    policy::{PolicyMaker, PolicyType},
+    port::PortBinder,
+    prefetch::prefetch,
+    run::{HostStatistics, LinkStatistics, WorkerStatistics},
+    serde,
+    statistics::CounterInfo,
+};

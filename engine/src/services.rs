@@ -43,6 +43,7 @@ impl Services {
     }
 
     /// Runs `restore`, during which a deserialised [`Service`] is one of these.
+    #[doc(hidden)]
     pub fn restoring<R>(&self, restore: impl FnOnce() -> R) -> R {
         let outer = RESTORING.replace(Some(self.clone()));
         let result = restore();
@@ -53,13 +54,6 @@ impl Services {
 
 /// A handle to a service. A checkpoint leaves it out, and a restored component gets the new simulation's.
 pub struct Service<T>(Arc<T>);
-
-impl<T> Service<T> {
-    /// The shared pointer itself.
-    pub fn as_arc(&self) -> &Arc<T> {
-        &self.0
-    }
-}
 
 impl<T> From<Arc<T>> for Service<T> {
     fn from(service: Arc<T>) -> Self {

@@ -26,7 +26,7 @@ const POLYNOMIAL: u32 = 0x82f6_3b78;
 struct Crc32c;
 
 register_pipe!(PIPE, lanes: 8, latency: 6);
-heddle_engine::inventory::submit!(PluginInstruction { function: "crc32c_word", build: || Arc::new(Crc32c) });
+heddle_engine::inventory::submit!(PluginInstruction::new("crc32c_word", || Arc::new(Crc32c)));
 
 impl Extension for Crc32c {
     fn effects(&self) -> Effects {

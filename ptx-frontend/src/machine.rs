@@ -13,14 +13,14 @@ pub const WARP_SIZE: usize = 32;
 /// One bit for each lane of a warp, lane 0 lowest.
 pub type LaneMask = u32;
 
-/// The position of an operation in its [`MachineCode`].
+/// The position of an operation in its kernel's code.
 pub type OpIndex = u32;
 
 /// Identifies a launch on its device. Ids grow in launch order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct LaunchId(pub u32);
 
-/// A value that carries a dependence between operations. Numbers are dense and unique within a [`MachineCode`], and
+/// A value that carries a dependence between operations. Numbers are dense and unique within a kernel's code, and
 /// have nothing to do with where the executor keeps values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct MachineReg(pub u32);
@@ -28,6 +28,7 @@ pub struct MachineReg(pub u32);
 /// The operations of a kernel and of every function that it can call.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct MachineCode {
     /// In layout order: an operation falls through to the next one.
     pub ops: Vec<MachineOp>,
@@ -46,14 +47,18 @@ pub struct MachineOp {
     /// The values that it waits for, its guard included.
     pub reads: SmallVec<[MachineReg; 4]>,
     /// Where control goes next.
+    #[doc(hidden)]
     pub flow: Flow,
     /// The line of PTX that it comes from.
     pub line: u32,
     /// Whether it is an atomic whose lanes are combined where they share an address, and so cost as one.
+    #[doc(hidden)]
     pub merges_lanes: bool,
     /// Whether an atomic is a floating-point one, whose lanes take longer turns.
+    #[doc(hidden)]
     pub is_floating: bool,
     /// Whether a load is of constants or arguments, which don't go through the load/store unit.
+    #[doc(hidden)]
     pub reads_constants: bool,
 }
 
@@ -83,6 +88,7 @@ impl MachineOp {
 /// The operations that can follow one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum Flow {
     /// The next one. A guarded exit is this too.
     Next,
@@ -128,7 +134,7 @@ pub enum Unit {
     SpecialRegister,
     /// An exchange between lanes that goes through the load/store unit: shuffle, match, reduce.
     Shuffle,
-    /// A load, store, atomic, constant load, texture fetch or asynchronous copy. Its [`Access`]es tell which.
+    /// A load, store, atomic, constant load, texture fetch or asynchronous copy. Its accesses tell which.
     Memory,
     /// A block, cluster or `mbarrier` arrival or wait.
     Barrier,
@@ -153,11 +159,19 @@ pub enum Unit {
 
 /// The arithmetic of a matrix operation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct MatrixWork {
     /// The type of the factors.
     pub element: MatrixElement,
     /// The multiply-adds performed: m × n × k, halved if sparse.
     pub multiply_adds: u32,
+}
+
+impl MatrixWork {
+    /// So many multiply-adds of such factors.
+    pub const fn new(element: MatrixElement, multiply_adds: u32) -> Self {
+        Self { element, multiply_adds }
+    }
 }
 
 /// The type of a matrix operation's factors.
@@ -189,10 +203,12 @@ pub enum AsyncGroup {
 
 /// Stands for an asynchronous operation whose `mbarrier` advances only when the timing model completes it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[doc(hidden)]
 pub struct Token(pub u32);
 
 /// The memory that one operation of one warp touched. An operation may have none, or several.
 #[derive(Clone, Copy, Debug)]
+#[doc(hidden)]
 pub struct Access<'a> {
     /// The [`Unit::Memory`] operation.
     pub op: OpIndex,
@@ -210,7 +226,7 @@ pub struct Access<'a> {
     pub addresses: Addresses<'a>,
 }
 
-/// What an [`Access`] does.
+/// What an access does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum AccessKind {
@@ -230,7 +246,7 @@ pub enum AccessKind {
     AsyncStore(AsyncGroup),
 }
 
-/// The memory that an [`Access`] reaches.
+/// The memory that an access reaches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Space {
@@ -248,7 +264,7 @@ pub enum Space {
     Texture,
 }
 
-/// How an [`Access`] may be cached.
+/// How an access may be cached.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum CacheHint {
@@ -261,7 +277,7 @@ pub enum CacheHint {
     Streaming,
 }
 
-/// The addresses of an [`Access`], in the most compact form that the executor knows. Idle lanes' entries mean nothing.
+/// The addresses of an access, in the most compact form that the executor knows. Idle lanes' entries mean nothing.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Addresses<'a> {
@@ -290,6 +306,7 @@ pub enum Addresses<'a> {
 /// Is told what a warp executes, so that timing can replay it.
 ///
 /// What an operation did is reported first, in program order; the [`Observer::executed`] that covers it follows.
+#[doc(hidden)]
 pub trait Observer {
     /// These consecutive operations ran, with these lanes on their path.
     fn executed(&mut self, ops: Range<OpIndex>, lanes: LaneMask);
@@ -315,6 +332,7 @@ pub trait Observer {
 
 /// The time that a warp reads from `%clock` and `%globaltimer`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[doc(hidden)]
 pub struct Clock {
     /// Core cycles.
     pub cycles: u64,
@@ -325,6 +343,7 @@ pub struct Clock {
 /// Why a warp stopped running ahead.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum Stop {
     /// It can go on once timing has caught up: its budget is spent, or its next operation is ordered.
     Yielded,
@@ -341,6 +360,7 @@ pub enum Stop {
 /// What a warp waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum Wait {
     /// The other warps of its block. Only this SM's warps can end the wait.
     Barrier,

@@ -182,7 +182,7 @@ impl Arguments {
         let row = |kernel: &KernelRow| {
             let bound = kernel.max_threads.map(|sizes| sizes.into_iter().fold(1, u32::saturating_mul));
             let threads = self.block.or(bound).unwrap_or(DEFAULT_BLOCK_THREADS);
-            let needs = BlockNeeds { threads, registers: kernel.registers, shared_bytes: kernel.shared_bytes };
+            let needs = BlockNeeds::new(threads, kernel.registers, kernel.shared_bytes);
             let occupancy = gpu.sm.occupancy(&needs);
             vec![
                 text::shortened(&text::demangled(&kernel.name), NAME_WIDTH),

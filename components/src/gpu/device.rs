@@ -1,6 +1,7 @@
 //! The `device` section of a topology: what belongs to the GPU as a whole.
 
 use heddle_engine::{Graph, Time, parameters, register_section};
+use heddle_ptx::memory::MAX_CAPACITY;
 use serde::{Deserialize, Serialize};
 
 use super::{GpuError, Properties};
@@ -79,6 +80,7 @@ impl DeviceParameters {
 
 impl Properties {
     /// The data sheet of the GPU that `graph` describes, or why it is not one.
+    #[doc(hidden)]
     pub fn of(graph: &Graph) -> Result<Self, GpuError> {
         let refuse = |cause: &str| heddle_engine::Error::new(format!("the topology `{}` {cause}", graph.name()));
         let mut sms = graph.nodes_of::<Sm>().filter_map(|node| Some((node, node.parameters::<SmParameters>()?)));
@@ -102,6 +104,9 @@ impl Properties {
                 "must allow a kernel and a copy: see `device.concurrent_kernels` and `device.copy_engines`",
             )
             .into());
+        }
+        if memory.memory_bytes.saturating_sub(device.reserved_memory) > MAX_CAPACITY {
+            return Err(refuse(&format!("has more memory than the limit of {} GiB", MAX_CAPACITY >> 30)).into());
         }
         let sms = graph.nodes_of::<Sm>().count() as u32;
         let core_hertz = ((first.clock().hertz() / 1e4).round() * 1e4) as u64;

@@ -25,9 +25,13 @@ use heddle_ptx::machine::LaunchId;
 use heddle_ptx::memory::Memory;
 use serde::{Deserialize, Serialize};
 
+#[doc(hidden)]
 pub use self::device::CopyKind;
+#[doc(hidden)]
 pub use self::error::GpuError;
+#[doc(hidden)]
 pub use self::launch::LaunchOptions;
+#[doc(hidden)]
 pub use self::metrics::{METRICS, MetricInfo};
 pub(crate) use self::observe::Issue;
 pub use self::observe::{Activity, BlockSpan, Observe};
@@ -36,12 +40,14 @@ pub(crate) use self::properties::tests::h100_sm;
 pub use self::properties::{BlockNeeds, Occupancy, OccupancyLimit, Properties, SmCapacity};
 pub use self::record::{ComponentRecord, DeviceRecord, KernelRecord, LineRecord, LinkRecord, Mode, Named, Percentiles};
 pub(crate) use self::shared::{ActiveLaunch, Shared};
+#[doc(hidden)]
 pub use self::tracer::TraceOptions;
 use crate::sm::Sm;
 
 /// How to simulate a GPU. No option changes what a correct program computes.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct GpuOptions {
     /// The most host threads to use; 0 means one.
     pub threads: usize,
@@ -56,6 +62,7 @@ pub struct GpuOptions {
 /// What [`Gpu::advance`] reports.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum GpuEvent {
     /// A launch by the host is complete, with all that it launched on the device.
     Finished {
@@ -80,6 +87,7 @@ pub enum GpuEvent {
 /// How far a running launch has got.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Progress {
     /// The launch.
     pub id: LaunchId,
@@ -110,6 +118,7 @@ struct Schedule {
 }
 
 /// A simulated GPU: it takes launches, and runs them as time advances. Streams and copies are its owner's business.
+#[doc(hidden)]
 pub struct Gpu {
     graph: Arc<Graph>,
     memory: Arc<Memory>,

@@ -21,6 +21,7 @@ pub struct Observe {
     /// Where and when each block ran.
     pub blocks: bool,
     /// Traces of instructions and memory requests.
+    #[doc(hidden)]
     pub trace: TraceOptions,
 }
 

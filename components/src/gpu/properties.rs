@@ -61,6 +61,7 @@ pub struct SmCapacity {
 
 /// What one block needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct BlockNeeds {
     /// Threads.
     pub threads: u32,
@@ -102,6 +103,11 @@ const REGISTER_GRANULE: u32 = 256;
 const SHARED_GRANULE: u32 = 128;
 
 impl BlockNeeds {
+    /// A block of `threads`, each with `registers`.
+    pub fn new(threads: u32, registers: u32, shared_bytes: u32) -> Self {
+        Self { threads, registers, shared_bytes }
+    }
+
     /// The warps of a block.
     pub fn warps(&self) -> u32 {
         self.threads.div_ceil(WARP_SIZE as u32).max(1)
@@ -115,6 +121,7 @@ impl BlockNeeds {
 
 impl SmCapacity {
     /// The most shared memory that one block can ask for.
+    #[doc(hidden)]
     pub fn max_block_shared_bytes(&self) -> u32 {
         self.shared_bytes - self.reserved_shared_bytes
     }
@@ -126,11 +133,13 @@ impl SmCapacity {
     }
 
     /// The most warps that the register files hold. No warp spans two sub-cores.
+    #[doc(hidden)]
     pub fn warps_by_registers(&self, needs: &BlockNeeds) -> u32 {
         self.registers / self.sub_cores / needs.warp_registers() * self.sub_cores
     }
 
     /// The most registers that each thread of a block of `warps` can have.
+    #[doc(hidden)]
     pub fn most_registers(&self, warps: u32) -> u32 {
         let each_warp = self.registers / self.sub_cores / warps.div_ceil(self.sub_cores);
         each_warp / REGISTER_GRANULE * REGISTER_GRANULE / WARP_SIZE as u32

@@ -156,6 +156,7 @@ impl LineRecord {
     }
 
     /// Adds the counts of `other`.
+    #[doc(hidden)]
     pub fn add(&mut self, other: &LineRecord) {
         self.warp_instructions += other.warp_instructions;
         self.thread_instructions += other.thread_instructions;

@@ -138,12 +138,16 @@ pub struct Request {
     /// Those of a write's sectors that it doesn't cover entirely.
     pub partial: Sectors,
     /// How many bytes a write stores into its `partial` sectors.
+    #[doc(hidden)]
     pub partial_bytes: u8,
     /// How many lanes take part in an atomic.
+    #[doc(hidden)]
     pub lanes: u8,
     /// The most lanes of an atomic that share one address, and so take turns.
+    #[doc(hidden)]
     pub depth: u8,
     /// Whether an atomic is a floating-point one, whose turns take longer.
+    #[doc(hidden)]
     pub floating: bool,
 }
 
@@ -188,6 +192,7 @@ impl Request {
 
     /// The sectors that an atomic touches, summed over its turns.
     #[inline]
+    #[doc(hidden)]
     pub fn sector_turns(&self) -> u32 {
         (self.sectors.count() * u32::from(self.depth)).min(self.lanes.into())
     }

@@ -27,5 +27,6 @@ pub use outlet::Outlet;
 pub use port::MemoryPort;
 pub use routes::Routes;
 pub use sectors::{SECTOR_BYTES, Sectors};
+#[doc(hidden)]
 pub use summary::Summary;
 pub use translation::{Contents, Translator};

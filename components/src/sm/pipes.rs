@@ -133,7 +133,7 @@ impl Pipes {
         }
     }
 
-    fn matrix_cycles(&self, MatrixWork { element, multiply_adds }: MatrixWork) -> Result<u32, String> {
+    fn matrix_cycles(&self, MatrixWork { element, multiply_adds, .. }: MatrixWork) -> Result<u32, String> {
         let tensor = &self.tensor;
         let rate = match element {
             MatrixElement::F16 => tensor.f16,

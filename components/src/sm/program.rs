@@ -174,7 +174,7 @@ mod tests {
         program(ops, &Pipes::default()).unwrap().ops.iter().map(|op| op.stall).collect()
     }
 
-    const MMA: Unit = Unit::Tensor(MatrixWork { element: MatrixElement::F16, multiply_adds: 16 * 8 * 16 });
+    const MMA: Unit = Unit::Tensor(MatrixWork::new(MatrixElement::F16, 16 * 8 * 16));
 
     #[test]
     fn independent_work_hides_a_fixed_latency() {

@@ -1,7 +1,7 @@
 //! The code of one CUDA module, in whichever form it came, and the choice of a version for a device.
 
 use super::fatbin::{self, EntryKind, FatBinary};
-use super::{BinaryError, Cubin, Result, c_text, u32_at};
+use super::{BinaryError, Cubin, Result, TEXT_BYTES, c_text, u32_at};
 
 pub(super) const ELF_MAGIC: u32 = u32::from_le_bytes(*b"\x7fELF");
 
@@ -70,6 +70,7 @@ impl<'a> DeviceCode<'a> {
                 }
             }
             Self::Cubin(cubin) => sources = ptx_of_cubin(cubin)?,
+            Self::Ptx(text) if text.len() > TEXT_BYTES => return Err(BinaryError::TooMuchText),
             Self::Ptx(text) => sources.push(Ptx { text: c_text(text), source_name: None }),
         }
         if sources.is_empty() { Err(BinaryError::NoPtx) } else { Ok(sources) }

@@ -14,6 +14,7 @@ mod tests;
 pub use code::{DeviceCode, Ptx};
 pub use cubin::{Cubin, KernelResources};
 pub use fatbin::{Compression, Entry, EntryKind, FatBinary};
+use heddle_ptx::syntax::limits::TEXT_BYTES;
 pub use host_file::device_code_in;
 pub use in_memory::image_at;
 
@@ -35,6 +36,9 @@ pub enum BinaryError {
     /// An entry is larger than [`MAX_ENTRY_BYTES`].
     #[error("an entry of the fat binary decompresses to {0} bytes; the limit is {MAX_ENTRY_BYTES}")]
     TooLarge(u64),
+    /// Bare PTX is longer than the parser would take.
+    #[error("a module is limited to {} MiB of PTX", TEXT_BYTES >> 20)]
+    TooMuchText,
     /// There is machine code, but no PTX.
     #[error(
         "it holds machine code only, which heddle does not run; build it with PTX, as with \

@@ -20,6 +20,7 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use heddle_components::gpu::Properties;
+use heddle_engine::Topology;
 use heddle_ptx::memory::Memory;
 use parking_lot::{Condvar, Mutex};
 
@@ -96,9 +97,10 @@ pub(crate) struct State {
 }
 
 impl Driver {
-    pub(crate) fn new(settings: Settings, console: Console) -> Result<Self> {
+    /// `topology` takes the place of the one that `settings` name.
+    pub(crate) fn new(settings: Settings, topology: Option<Topology>, console: Console) -> Result<Self> {
         let mut reporter = reporter::Reporter::new(&settings, console)?;
-        let (hardware, gpus) = hardware::build(&settings).inspect_err(|error| reporter.explain(error))?;
+        let (hardware, gpus) = hardware::build(&settings, topology).inspect_err(|error| reporter.explain(error))?;
         let selector = Selector::new(&settings).inspect_err(|error| reporter.explain(error))?;
         let shared = Arc::new_cyclic(|shared| {
             let mut state = State {

@@ -1,7 +1,7 @@
-//! The C entry points of `libcudart` and `libcuda`: two thin faces of one [`Driver`](crate::driver::Driver).
+//! The C entry points of `libcudart` and `libcuda`: two thin faces of one `Driver`.
 //!
 //! An entry point turns C arguments into a call on the driver, and its result into a status. The program's pointers
-//! arrive as the types of [`arguments`], which carry its promise that they are valid, so the entry points themselves
+//! arrive as the types of `arguments`, which carry its promise that they are valid, so the entry points themselves
 //! are safe code.
 
 #[macro_use]

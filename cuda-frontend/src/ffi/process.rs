@@ -39,7 +39,7 @@ pub(crate) fn start() -> Result<&'static Driver> {
             libc::atexit(wind_up);
             libc::pthread_atfork(None, None, Some(start_afresh));
         });
-        Driver::new(SETTINGS.clone()?, Console::Program(print))
+        Driver::new(SETTINGS.clone()?, None, Console::Program(print))
     });
     driver.as_ref().map_err(|_| Code::NotInitialized.into())
 }

@@ -37,15 +37,15 @@ struct SimulatedDevice {
 /// Each device's data sheet and its view of memory.
 type Views = Vec<(Properties, Arc<Memory>)>;
 
-fn topology(settings: &Settings) -> heddle_engine::Result<Graph> {
-    let mut topology = Topology::load(&settings.gpu, TOPOLOGIES)?;
+fn expand(settings: &Settings, topology: Option<Topology>) -> heddle_engine::Result<Graph> {
+    let mut topology = topology.map_or_else(|| Topology::load(&settings.gpu, TOPOLOGIES), Ok)?;
     settings.overrides.iter().try_for_each(|assignment| topology.set(assignment))?;
     topology.expand()
 }
 
 /// Builds the devices that `settings` ask for.
-pub(crate) fn build(settings: &Settings) -> Result<(Box<dyn Hardware>, Views)> {
-    let graph = Arc::new(topology(settings).map_err(GpuError::from)?);
+pub(crate) fn build(settings: &Settings, topology: Option<Topology>) -> Result<(Box<dyn Hardware>, Views)> {
+    let graph = Arc::new(expand(settings, topology).map_err(GpuError::from)?);
     let properties = Properties::of(&graph)?;
     let address_space = Arc::new(Memory::new(properties.memory_bytes));
     let mut views = vec![(properties.clone(), Arc::clone(&address_space))];

@@ -109,7 +109,7 @@ impl Function {
     pub(super) fn needs(&self, sm: &SmCapacity, threads: u32, dynamic_shared_bytes: u64) -> Result<BlockNeeds> {
         let Resources { registers, shared_bytes, estimated, .. } = self.resources()?;
         let shared_bytes = u32::try_from(dynamic_shared_bytes).unwrap_or(u32::MAX).saturating_add(shared_bytes);
-        let mut needs = BlockNeeds { threads, registers, shared_bytes };
+        let mut needs = BlockNeeds::new(threads, registers, shared_bytes);
         if estimated {
             // No launch is refused on the strength of a guess.
             needs.registers = registers.min(sm.most_registers(needs.warps()));

@@ -1,6 +1,5 @@
 //! Device code that has been chosen for the simulated GPU and parsed, but belongs to no context.
 
-use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -10,6 +9,7 @@ use crate::binary::{BinaryError, Cubin, DeviceCode, Ptx};
 use crate::driver::{ContextId, State, say};
 use crate::error::{Code, Error, Result};
 use crate::handle::{Handle, Kind, Resource};
+use crate::ron_file;
 
 pub(crate) type LinkId = Handle<Link>;
 
@@ -77,7 +77,7 @@ fn unreadable(origin: &str, error: BinaryError) -> Error {
     match error {
         BinaryError::Damaged { .. } => Code::InvalidImage.because(explanation),
         BinaryError::NoPtx => Code::NoImageForDevice.because(explanation),
-        BinaryError::TooLarge(_) => Code::InvalidImage.because(explanation).fatal(),
+        BinaryError::TooLarge(_) | BinaryError::TooMuchText => Code::InvalidImage.because(explanation).fatal(),
     }
 }
 
@@ -105,11 +105,9 @@ fn parse(name: &str, text: String, is_text: bool) -> Result<ast::Module> {
 /// The text in `folder` that stands in for an embedded one, and its path.
 fn edited_copy(folder: &Path, ptx: &Ptx) -> Result<Option<(String, String)>> {
     let path = folder.join(ptx.file_name());
-    match std::fs::read_to_string(&path) {
-        Ok(text) => Ok(Some((path.display().to_string(), text))),
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(Code::FileNotFound.because(format!("cannot read {}: {error}", path.display())).fatal()),
-    }
+    path.exists()
+        .then(|| Ok((path.display().to_string(), ron_file::read_text(&path).map_err(Error::fatal)?)))
+        .transpose()
 }
 
 impl State {

@@ -1,6 +1,5 @@
 //! Simulations driven from Rust.
 
-use heddle_cuda::records::Record;
 use heddle_cuda::{Launch, Module, Settings, Simulation};
 
 const PTX: &str = "
@@ -43,12 +42,8 @@ fn two_simulations_share_a_process_and_nothing_else() {
         simulation.launch(module, "add", &add(amount, source)).unwrap();
     }
     assert_eq!(both.each_ref().map(|(simulation, module)| total(simulation, module).unwrap()), [166, 172]);
-    let cycles = both.map(|(simulation, _)| {
-        let mut records = simulation.take_records().into_iter();
-        records
-            .find_map(|record| if let Record::Kernel(kernel) = record { Some(kernel.statistics.cycles) } else { None })
-    });
-    assert!(cycles[0] > Some(0) && cycles[1] > Some(0) && cycles[0] != cycles[1], "{cycles:?}");
+    let cycles = both.map(|(simulation, _)| simulation.take_statistics().unwrap()[0].cycles);
+    assert!(cycles[0] > 0 && cycles[1] > 0 && cycles[0] != cycles[1], "{cycles:?}");
 }
 
 #[test]

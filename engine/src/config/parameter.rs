@@ -6,24 +6,29 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 /// A type that a topology can give a value of. [`parameters!`](crate::parameters) and [`choices!`](crate::choices)
-/// implement it for structs and enums.
+/// implement it for structs and enums, and are the only way to.
 pub trait Parameter: Clone + Send + Sync + Serialize + DeserializeOwned + 'static {
     /// What the reference page calls the type.
+    #[doc(hidden)]
     fn type_name() -> String;
 
     /// Converts a value of the topology.
+    #[doc(hidden)]
     fn read(value: &Value, reader: Reader) -> Result<Self>;
 
     /// Changes what `value` mentions. A struct keeps its other fields.
+    #[doc(hidden)]
     fn update(&mut self, value: &Value, reader: Reader) -> Result<()> {
         *self = Self::read(value, reader)?;
         Ok(())
     }
 
     /// This value as a topology would write it.
+    #[doc(hidden)]
     fn show(&self, unit: &str) -> String;
 
     /// The fields of a struct, nested ones by dotted names.
+    #[doc(hidden)]
     fn fields(&self) -> Vec<ParameterInfo> {
         Vec::new()
     }

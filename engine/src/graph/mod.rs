@@ -47,6 +47,7 @@ impl Node {
     }
 
     /// Its path without indices, such as `die.sm`.
+    #[doc(hidden)]
     pub fn array(&self) -> &str {
         &self.spec.array
     }
@@ -72,6 +73,7 @@ impl Node {
     }
 
     /// Its island: components joined by short links, which one thread runs in step.
+    #[doc(hidden)]
     pub fn island(&self) -> usize {
         self.island
     }
@@ -82,6 +84,7 @@ impl Node {
     }
 
     /// Its parameters, as a topology would write them.
+    #[doc(hidden)]
     pub fn parameter_values(&self) -> Vec<ParameterInfo> {
         self.spec.parameters.list()
     }
@@ -182,6 +185,7 @@ impl Graph {
     }
 
     /// What the topology says of itself.
+    #[doc(hidden)]
     pub fn description(&self) -> &str {
         &self.description
     }
@@ -233,6 +237,7 @@ impl Graph {
     }
 
     /// The clocks, by name. The first is the main one.
+    #[doc(hidden)]
     pub fn clocks(&self) -> &[(String, Clock)] {
         &self.clocks
     }
@@ -248,11 +253,13 @@ impl Graph {
     }
 
     /// The name and the fields of each section.
+    #[doc(hidden)]
     pub fn section_values(&self) -> impl Iterator<Item = (&'static str, Vec<ParameterInfo>)> {
         self.sections.iter().map(|(name, section)| (*name, section.list()))
     }
 
     /// How many islands there are.
+    #[doc(hidden)]
     pub fn islands(&self) -> usize {
         self.islands
     }

@@ -17,6 +17,7 @@ pub struct Array<'a> {
 
 impl Graph {
     /// The arrays, in the order of their first components.
+    #[doc(hidden)]
     pub fn arrays(&self) -> Vec<Array<'_>> {
         let (mut arrays, mut positions) = (Vec::new(), FxHashMap::default());
         for node in &self.nodes {
@@ -31,6 +32,7 @@ impl Graph {
 
     /// Every value in the machine, defaults included, by its path. Comparing two lists shows how two machines differ.
     /// An array has the values of its first component; another that differs adds its own.
+    #[doc(hidden)]
     pub fn settings(&self) -> Vec<(String, String)> {
         let mut settings = self.parameters.clone();
         settings.extend(self.clocks.iter().map(|(name, clock)| (format!("clocks.{name}"), frequency(*clock))));
@@ -58,6 +60,7 @@ impl Graph {
     }
 
     /// A duration in cycles of the main clock if it is a whole number of them, and else with a unit of time.
+    #[doc(hidden)]
     pub fn show_time(&self, time: Time) -> String {
         match self.clocks.first().filter(|(_, clock)| time.0.is_multiple_of(clock.period().0)) {
             Some((_, clock)) => format!("{} cycles", clock.cycle_at(time)),

@@ -68,6 +68,7 @@ impl PortInfo {
     }
 
     /// What it sends and receives, in words.
+    #[doc(hidden)]
     pub fn signature(&self) -> String {
         let directions = [("sends", self.sends), ("receives", self.receives)];
         let words =
@@ -145,6 +146,7 @@ impl<P: Port> Port for Option<P> {
 /// A struct declared by [`ports!`](crate::ports).
 pub trait Ports {
     /// The definitions of its ports.
+    #[doc(hidden)]
     fn describe() -> Vec<PortInfo>;
     #[doc(hidden)]
     fn bind(binder: &mut PortBinder) -> Self;

@@ -135,6 +135,7 @@ impl Simulation {
     }
 
     /// Lets time pass to the first end of an epoch at or after `time`, or as near as it can without running anything.
+    #[doc(hidden)]
     pub fn skip_to(&mut self, time: Time) {
         let epoch = self.graph.epoch().0;
         let conductor = self.conductor_mut();
@@ -149,12 +150,14 @@ impl Simulation {
     }
 
     /// One line for each thing that is waited for now, as in a report of a [`deadlock`](Self::deadlock).
+    #[doc(hidden)]
     pub fn waits(&self) -> Vec<String> {
         deadlock::waits(&self.graph, &self.conductor().crew)
     }
 
     /// Builds every component afresh, drops what is under way, and starts all clocks together at cycle 0. What
     /// happens next doesn't depend on what ran before. Counters move to the [`totals`](Self::totals).
+    #[doc(hidden)]
     pub fn reset(&mut self) -> Result<()> {
         self.harvest(Harvest::Take { job: None, live: &[] });
         let conductor = self.conductor.as_mut().expect(BETWEEN_RUNS);
@@ -217,11 +220,13 @@ impl Simulation {
     }
 
     /// The traffic in each direction of each link since the start, in the order of the graph.
+    #[doc(hidden)]
     pub fn link_statistics(&self) -> Vec<LinkStatistics> {
         links::statistics(&self.graph, &self.conductor().crew)
     }
 
     /// Where the host's time went.
+    #[doc(hidden)]
     pub fn host_statistics(&self) -> HostStatistics {
         let conductor = self.conductor();
         conductor.meter.statistics(conductor.crew.workers.iter().map(|worker| worker.busy))

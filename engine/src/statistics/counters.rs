@@ -37,6 +37,7 @@ impl CounterInfo {
 /// A field of a struct of [`counters!`](crate::counters).
 pub trait Counter {
     #[doc(hidden)]
+    #[doc(hidden)]
     fn describe(info: CounterInfo) -> Vec<CounterInfo> {
         vec![info]
     }

@@ -71,6 +71,7 @@ impl Topology {
     }
 
     /// Removes the components and links, and keeps the parameters, clocks, groups and sections to build on.
+    #[doc(hidden)]
     pub fn clear(&mut self) {
         if let Kind::Record(_, fields) = &mut self.document.kind {
             fields.retain(|field| field.name != "components" && field.name != "links");
@@ -79,11 +80,13 @@ impl Topology {
     }
 
     /// The names of its groups.
+    #[doc(hidden)]
     pub fn groups(&self) -> Vec<&str> {
         self.document.fields_of("groups").unwrap_or_default().iter().map(|group| &*group.name).collect()
     }
 
     /// The ports that no link reaches yet, each with the path of its component.
+    #[doc(hidden)]
     pub fn open_ports(&self) -> Result<Vec<(String, PortInfo)>> {
         Ok(expand::expand(self)?.open_ports().map(|(node, port)| (node.path().to_owned(), port.clone())).collect())
     }

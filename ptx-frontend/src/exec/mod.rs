@@ -1,6 +1,6 @@
 //! Runs lowered kernels, a warp at a time.
 //!
-//! Each SM has a [`Core`], which one thread at a time drives. Between two commits a core changes only its own state:
+//! Each SM has a `Core`, which one thread at a time drives. Between two commits a core changes only its own state:
 //! its stores to device memory wait in a log that its own loads see, and all that concerns another SM waits in an
 //! outbox. A commit applies both in an order that no thread count can change.
 
@@ -32,20 +32,29 @@ mod view;
 mod warp;
 pub(crate) mod window;
 
-pub use commit::Committed;
-pub use executor::{CoreGuard, Executor, ExecutorState};
-pub use fault::{Fault, FaultKind, Place, Trap};
-pub use launch::{Launch, Location};
-pub use services::{DeviceLaunch, DeviceStream};
+pub use fault::{FaultKind, Trap};
 pub use view::WarpView;
+#[doc(hidden)]
+pub use {
+    self::core::Core,
+    commit::Committed,
+    executor::{CoreGuard, Executor, ExecutorState},
+    fault::{Fault, Place},
+    launch::{Launch, Location},
+    services::{DeviceLaunch, DeviceStream},
+};
 
-pub use self::core::Core;
+#[doc(inline)]
+pub use crate::isa::Row;
 
 /// The most local memory that a thread can have, as in CUDA.
+#[doc(hidden)]
 pub const MAX_STACK_BYTES: u32 = 512 << 10;
 /// The most calls that a thread can have in progress.
+#[doc(hidden)]
 pub const MAX_CALL_DEPTH: u32 = 16_384;
 /// The most warps that an SM can hold.
+#[doc(hidden)]
 pub const MAX_WARP_SLOTS: usize = 64;
 
 /// The bits that are set, from the lowest.

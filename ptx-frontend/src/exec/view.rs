@@ -9,7 +9,7 @@ use super::{Trap, access, window};
 use crate::KernelInfo;
 use crate::ir::{AddressSpace, AtomicOp};
 use crate::isa::{Registers, Row};
-use crate::machine::{Access, AsyncGroup, LaneMask, OpIndex, Space};
+use crate::machine::{Access, AccessKind, Addresses, AsyncGroup, CacheHint, LaneMask, OpIndex, Space};
 use crate::memory::Memory;
 use crate::syntax::Type;
 
@@ -43,7 +43,7 @@ impl<'b> WarpView<'_, 'b> {
 
     /// Device memory as of the last commit.
     #[inline]
-    pub fn memory(&self) -> &'b Memory {
+    pub(crate) fn memory(&self) -> &'b Memory {
         &self.context.device.memory
     }
 
@@ -95,7 +95,7 @@ impl<'b> WarpView<'_, 'b> {
         self.context.block.shared()
     }
 
-    /// Reads for `lane`, at any alignment, and sees the SM's own stores. Timing is not told: see [`Self::report`].
+    /// Reads for `lane`, at any alignment, and sees the SM's own stores. Timing is not told: see [`Self::report_access`].
     #[inline]
     pub fn read(&mut self, lane: usize, space: AddressSpace, address: u64, into: &mut [u8]) -> Result<(), Trap> {
         self.context.read(lane, space, address, into)
@@ -141,13 +141,26 @@ impl<'b> WarpView<'_, 'b> {
 
     /// Whether timing wants to be told of accesses.
     #[inline]
-    pub fn is_observed(&self) -> bool {
+    pub(crate) fn is_observed(&self) -> bool {
         self.context.observer.is_some()
+    }
+
+    /// Tells timing that each lane of this instruction moved `lane_bytes`, in the space and at the addresses that
+    /// [`Self::resolve`] gives. `op` is the place of a `Memory` operation among those that the instruction expands to.
+    pub fn report_access(
+        &mut self,
+        op: OpIndex,
+        kind: AccessKind,
+        space: Space,
+        lane_bytes: u32,
+        addresses: Addresses<'_>,
+    ) {
+        self.report(Access { op, kind, space, hint: CacheHint::All, lanes: self.lanes, lane_bytes, addresses });
     }
 
     /// Tells timing of an access. Its `op` counts from this instruction's first machine operation.
     #[inline]
-    pub fn report(&mut self, access: Access<'_>) {
+    pub(crate) fn report(&mut self, access: Access<'_>) {
         self.context.report(&Access { op: self.first_op + access.op, ..access });
     }
 

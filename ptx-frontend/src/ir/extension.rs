@@ -6,8 +6,9 @@ use std::sync::Arc;
 use crate::exec::{Trap, WarpView};
 use crate::machine::{MachineOp, MachineReg};
 
-/// What an instruction does beyond its registers.
+/// What an instruction does beyond its registers. Start from [`Effects::NONE`], and set fields.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Effects {
     /// It reads memory that the kernel may write.
     pub reads: bool,
@@ -48,11 +49,19 @@ pub trait Extension: Debug + Send + Sync {
 ///
 /// The instruction's sources are the function's arguments and its destinations the results, both as 32-bit words, low
 /// word first.
+#[non_exhaustive]
 pub struct PluginInstruction {
     /// The function's name in the PTX.
     pub function: &'static str,
     /// Makes the instruction.
     pub build: fn() -> Arc<dyn Extension>,
+}
+
+impl PluginInstruction {
+    /// What `build` makes takes the place of each call to `function`.
+    pub const fn new(function: &'static str, build: fn() -> Arc<dyn Extension>) -> Self {
+        Self { function, build }
+    }
 }
 
 inventory::collect!(PluginInstruction);

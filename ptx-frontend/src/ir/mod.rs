@@ -5,8 +5,8 @@
 //! the lanes where the guard fails.
 
 mod extension;
-pub mod graph;
-pub mod liveness;
+pub(crate) mod graph;
+pub(crate) mod liveness;
 mod opcode;
 
 pub use extension::{Effects, Extension, PluginInstruction};
@@ -16,8 +16,11 @@ pub use opcode::{
 };
 use smallvec::SmallVec;
 
+#[doc(inline)]
+pub use crate::isa::{Compare, Form, Op};
 use crate::machine::MachineOp;
-use crate::syntax::Type;
+#[doc(inline)]
+pub use crate::syntax::Type;
 
 /// A virtual register: an index into [`Function::registers`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -46,6 +49,7 @@ impl BlockId {
 
 /// A source. One that is wider than the operation needs gives its low bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Operand {
     /// A register.
     Reg(Reg),
@@ -75,6 +79,7 @@ impl From<Reg> for Operand {
 
 /// A value that is the same throughout a launch, which the hardware reads from a constant bank.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Uniform {
     /// The kernel's argument bytes at `offset`, read as `ty` and extended to 64 bits.
     Argument {
@@ -122,6 +127,7 @@ pub struct Guard {
 
 /// One instruction.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Inst {
     /// What it does.
     pub opcode: Opcode,
@@ -135,6 +141,7 @@ pub struct Inst {
     pub line: u32,
     /// What the hardware runs for it, with values numbered for this function alone. Expansion fills this last, and
     /// leaves each operation's `flow` and `line` to the emitter.
+    #[doc(hidden)]
     pub machine: Vec<MachineOp>,
 }
 
@@ -158,6 +165,7 @@ impl Inst {
 
 /// A basic block. Its last instruction, and no other, is a terminator.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Block {
     /// The instructions.
     pub insts: Vec<Inst>,
@@ -174,6 +182,7 @@ impl Block {
 
 /// A kernel or a device function.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Function {
     /// Whether it is a kernel.
     pub is_kernel: bool,
@@ -186,11 +195,14 @@ pub struct Function {
     /// The local memory of its variables, for each thread.
     pub frame_bytes: u32,
     /// The registers for each thread that the real compiler gave the kernel, if known.
+    #[doc(hidden)]
     pub compiled_registers: Option<u32>,
     /// The local memory for each thread that the real compiler gave the kernel, if known.
+    #[doc(hidden)]
     pub compiled_local_bytes: Option<u32>,
     /// Whether it is a device function that saves the registers it uses, as all do that a kernel with recursion or
     /// indirect calls can reach.
+    #[doc(hidden)]
     pub saves_registers: bool,
 }
 

@@ -12,6 +12,7 @@ use crate::syntax::Type;
 
 /// What an instruction does, and what its operands are.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum Opcode {
     /// Registers from registers.
     Compute(Form),
@@ -93,6 +94,7 @@ impl Opcode {
 
 /// The space of an address. Shared, local and parameter addresses have 32 bits, and the others 64.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum AddressSpace {
     /// Any of the others, by the window that the address is in.
     Generic,
@@ -117,6 +119,7 @@ impl AddressSpace {
 
 /// The shape and manner of a load, store or atomic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct MemoryOp {
     /// The space of the address.
     pub space: AddressSpace,
@@ -152,6 +155,7 @@ impl MemoryOp {
 /// The ordering of a memory operation. Volatile accesses are `Relaxed`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "PTX's own names")]
+#[non_exhaustive]
 pub enum Order {
     Weak,
     Relaxed,
@@ -163,6 +167,7 @@ pub enum Order {
 /// The threads that a memory operation synchronises with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[expect(missing_docs, reason = "PTX's own names")]
+#[non_exhaustive]
 pub enum Scope {
     Cta,
     Cluster,
@@ -173,6 +178,7 @@ pub enum Scope {
 /// How an atomic or a reduction updates a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "PTX's own names")]
+#[non_exhaustive]
 pub enum AtomicOp {
     Add,
     Min,
@@ -188,7 +194,7 @@ pub enum AtomicOp {
 
 impl AtomicOp {
     /// The operation that a modifier names.
-    pub fn from_name(name: &str) -> Option<Self> {
+    pub(crate) fn from_name(name: &str) -> Option<Self> {
         Some(match name {
             "add" => Self::Add,
             "min" => Self::Min,
@@ -210,6 +216,7 @@ pub type Axis = u8;
 
 /// A special register that varies within a launch. All have 32 bits but the two clocks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Special {
     /// `%tid`
     Thread(Axis),
@@ -241,6 +248,7 @@ pub enum Special {
 
 /// An exchange between lanes. The last source is always the member mask.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Collective {
     /// `bar.warp.sync`
     Sync,
@@ -261,6 +269,7 @@ pub enum Collective {
 /// How a shuffle picks its source lane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "PTX's own names")]
+#[non_exhaustive]
 pub enum ShuffleMode {
     Up,
     Down,
@@ -271,6 +280,7 @@ pub enum ShuffleMode {
 /// What a vote asks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "PTX's own names")]
+#[non_exhaustive]
 pub enum VoteMode {
     All,
     Any,
@@ -280,6 +290,7 @@ pub enum VoteMode {
 
 /// What a warp does at a named barrier.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum BarrierOp {
     /// Arrives and goes on.
     Arrive,
@@ -295,6 +306,7 @@ pub enum BarrierOp {
 
 /// What a call reaches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Callee {
     /// This function.
     Direct(FunctionId),

@@ -6,6 +6,7 @@ use crate::syntax::Type;
 
 /// What is computed. Sources are in PTX's order, with the carry flag last; so are destinations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Op {
     /// `mov`
     Mov,
@@ -164,6 +165,7 @@ pub enum Op {
 /// Each value is the set of outcomes for which it holds: 1 less, 2 equal, 4 greater, 8 unordered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "PTX's own names")]
+#[non_exhaustive]
 pub enum Compare {
     Lt = 1,
     Eq = 2,
@@ -294,16 +296,20 @@ pub type OperandTypes = SmallVec<[Type; 4]>;
 
 /// A register-to-register operation. It has no side effect: equal forms give equal results on equal sources.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct Form {
     /// What is computed.
     pub op: Op,
     /// The instruction's type.
     pub ty: Type,
     /// How the result is rounded.
+    #[doc(hidden)]
     pub rounding: Rounding,
     /// The other modifiers.
+    #[doc(hidden)]
     pub flags: Flags,
     /// A bit for each source that is a predicate written `!p`.
+    #[doc(hidden)]
     pub negated: u8,
 }
 
@@ -315,12 +321,14 @@ impl Form {
 
     /// The form with more flags.
     #[must_use]
+    #[doc(hidden)]
     pub fn with(self, flags: Flags) -> Self {
         Self { flags: self.flags | flags, ..self }
     }
 
     /// Whether it has any of `flags`.
     #[inline(always)]
+    #[doc(hidden)]
     pub const fn has(&self, flags: Flags) -> bool {
         self.flags.any(flags)
     }
@@ -331,6 +339,7 @@ impl Form {
     }
 
     /// The types of the destinations.
+    #[doc(hidden)]
     pub fn destination_types(&self) -> OperandTypes {
         use Op::*;
         let mut types = match self.op {
@@ -352,6 +361,7 @@ impl Form {
     }
 
     /// The types of the sources.
+    #[doc(hidden)]
     pub fn source_types(&self) -> OperandTypes {
         use Op::*;
         use Type::{B32, Pred, S32, U32};

@@ -1,6 +1,6 @@
 //! The register file, and every instruction that goes from registers to registers.
 //!
-//! [`decode`] turns an instruction into a [`Form`] and its operands. Passes match on forms, build new ones and
+//! `decode` turns an instruction into a [`Form`] and its operands. Passes match on forms, build new ones and
 //! [`evaluate`](Form::evaluate) them on constants. [`Operation::new`] binds a form to [`Slot`]s and picks the code
 //! that runs it on a whole warp.
 
@@ -25,6 +25,7 @@ use crate::syntax::Type;
 impl Form {
     /// The results for constant sources (a predicate is 0 or 1), just as a warp would compute them; `None` if an
     /// operand has more than 64 bits.
+    #[doc(hidden)]
     pub fn evaluate(&self, sources: &[u64]) -> Option<SmallVec<[u64; 4]>> {
         if self.ty == Type::B128 {
             return None;

@@ -27,6 +27,7 @@ impl Row {
 
     /// Whether `mask` has `lane`, in a way that vectorises on every host.
     #[inline(always)]
+    #[doc(hidden)]
     pub fn holds(mask: u32, lane: usize) -> bool {
         const BITS: [u32; LANES] = {
             let (mut bits, mut lane) = ([0; LANES], 0);
@@ -41,6 +42,7 @@ impl Row {
 
     /// Takes the words of `new` in the lanes of `mask`.
     #[inline(always)]
+    #[doc(hidden)]
     pub fn merge(&mut self, new: &Row, mask: u32) {
         if mask == u32::MAX {
             *self = *new;

@@ -14,6 +14,7 @@ pub type Dimensions = [u32; 3];
 #[non_exhaustive]
 pub struct KernelInfo {
     /// What runs.
+    #[doc(hidden)]
     pub kernel: Arc<Kernel>,
     /// The blocks of the grid.
     pub grid: Dimensions,
@@ -23,13 +24,14 @@ pub struct KernelInfo {
     pub cluster: Option<Dimensions>,
     /// Whether all blocks must be resident together, so that the grid can synchronise.
     pub cooperative: bool,
-    /// The arguments, laid out as [`Kernel::parameters`] says.
+    /// The arguments, each at the alignment of its parameter.
     pub arguments: Vec<u8>,
     /// Dynamic shared memory for each block.
     pub dynamic_shared_bytes: u32,
     /// The stream, as its front end numbers it.
     pub stream: u64,
     /// The textures and surfaces that were bound.
+    #[doc(hidden)]
     pub textures: TextureBindings,
     /// The stack that each thread has for recursion and `alloca`: `cudaLimitStackSize`.
     pub stack_bytes: u32,
@@ -39,6 +41,7 @@ pub struct KernelInfo {
 
 impl KernelInfo {
     /// An ordinary launch on stream 0, with CUDA's default limits.
+    #[doc(hidden)]
     pub fn new(kernel: Arc<Kernel>, grid: Dimensions, block: Dimensions, arguments: Vec<u8>) -> Self {
         Self {
             cluster: kernel.directives().required_cluster,

@@ -1,6 +1,6 @@
 //! Makes lowered code resemble what ptxas emits, without changing any value that it computes.
 //!
-//! [`optimize`] rewrites the instructions. [`expand`] then gives each the machine operations that stand for it, and
+//! `optimize` rewrites the instructions. `expand` then gives each the machine operations that stand for it, and
 //! orders them as ptxas would. A fusion that could change a value, such as that of a `mul` and an `add`, happens only
 //! among machine operations, which compute nothing.
 
@@ -17,6 +17,7 @@ use crate::ir::Function;
 
 /// A named rewrite of one function. Register one with `inventory::submit!`.
 #[derive(Debug)]
+#[non_exhaustive]
 pub struct Pass {
     /// Its name, which is unique.
     pub name: &'static str,
@@ -24,6 +25,13 @@ pub struct Pass {
     pub after: &'static str,
     /// Does the work. It must leave every computed value as it was.
     pub run: fn(&mut Function),
+}
+
+impl Pass {
+    /// A pass called `name`, which follows the one called `after`.
+    pub const fn new(name: &'static str, after: &'static str, run: fn(&mut Function)) -> Self {
+        Self { name, after, run }
+    }
 }
 
 inventory::collect!(Pass);

@@ -25,12 +25,14 @@ macro_rules! types {
     ($($variant:ident $name:literal $class:ident $bits:literal,)*) => {
         /// A fundamental, packed or opaque type.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+        #[non_exhaustive]
         pub enum Type {
             $(#[doc = concat!("`.", $name, "`")] $variant,)*
         }
 
         impl Type {
             /// The type that a modifier names, without its dot.
+            #[doc(hidden)]
             pub fn from_name(name: &str) -> Option<Self> {
                 match name {
                     $($name => Some(Self::$variant),)*
@@ -44,6 +46,7 @@ macro_rules! types {
             }
 
             /// How its bits are understood.
+            #[doc(hidden)]
             pub const fn class(self) -> Class {
                 match self { $(Self::$variant => Class::$class,)* }
             }
@@ -96,11 +99,13 @@ impl Type {
     }
 
     /// The rows of the register file that a value takes: none for a predicate.
+    #[doc(hidden)]
     pub const fn rows(self) -> usize {
         if matches!(self, Self::Pred) { 0 } else { self.bits().div_ceil(32) as usize }
     }
 
     /// Ones in the bits that the type has, up to 64.
+    #[doc(hidden)]
     pub const fn mask(self) -> u64 {
         if self.bits() >= 64 { u64::MAX } else { (1 << self.bits()) - 1 }
     }
@@ -121,6 +126,7 @@ impl Type {
     }
 
     /// The type of one element of a packed pair; any other type is its own element.
+    #[doc(hidden)]
     pub const fn element(self) -> Self {
         match self {
             Self::U16x2 => Self::U16,
@@ -134,11 +140,13 @@ impl Type {
     }
 
     /// Whether it is a packed pair.
+    #[doc(hidden)]
     pub const fn is_packed(self) -> bool {
         self.element().bits() != self.bits()
     }
 
     /// The untyped type of a width.
+    #[doc(hidden)]
     pub const fn of_bits(bits: u32) -> Option<Self> {
         match bits {
             8 => Some(Self::B8),
@@ -151,6 +159,7 @@ impl Type {
     }
 
     /// The low bits of `value` as this type, extended to 64 bits with its sign or with zeros.
+    #[doc(hidden)]
     pub const fn extend(self, value: u64) -> u64 {
         if self.is_signed() {
             let unused = 64 - self.bits();

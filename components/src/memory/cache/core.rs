@@ -246,19 +246,19 @@ impl<W: Copy> CacheCore<W> {
 
     /// Tells the host that misses will need MSHRs soon.
     #[inline]
-    pub fn warm_mshrs(&self) {
+    pub(crate) fn warm_mshrs(&self) {
         self.mshrs.warm_free();
     }
 
     /// Tells the host that the line at `address` will be looked up soon. It changes nothing in the model.
     #[inline]
-    pub fn warm(&self, address: u64) {
+    pub(crate) fn warm(&self, address: u64) {
         self.tags.warm(self.set_of(address));
     }
 
     /// The same for a reply that will be a [`fill`](Self::fill) soon.
     #[inline]
-    pub fn warm_fill(&self, reply: &Reply) {
+    pub(crate) fn warm_fill(&self, reply: &Reply) {
         self.tags.warm_lines(self.set_of(reply.address));
         self.mshrs.warm(reply.id as usize);
     }
