@@ -1,10 +1,11 @@
 //! What each fuzz target does with its bytes. Any error is a fine outcome; a panic, a hang or runaway memory is not.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::{fs, io, str};
 
 use heddle_components::TOPOLOGIES;
-use heddle_components::gpu::{Gpu, GpuOptions};
+use heddle_components::gpu::Gpu;
 use heddle_cuda::binary::{Cubin, DeviceCode, device_code_in};
 use heddle_cuda::launch_file::LaunchFile;
 use heddle_cuda::{CheckpointSettings, Settings};
@@ -16,6 +17,9 @@ use heddle_ptx::{LoadOptions, LoadedModule, syntax};
 type Outcome = Result<(), Box<dyn std::error::Error>>;
 
 const DEVICE_BYTES: u64 = 1 << 30;
+const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/fixtures/checkpoint-1");
+/// The page of the fixture that the seed's manifest lists.
+const PAGE: &str = "pages/6541ef3bbee58fa6";
 
 /// Parses, links and lowers. A form feed starts another module.
 pub fn ptx(bytes: &[u8]) -> Outcome {
@@ -49,23 +53,44 @@ pub fn launch_file(bytes: &[u8]) -> Outcome {
     }
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("fuzz.ron");
-    fs::write(folder.path().join("sums.ptx"), include_str!("../../tests/fixtures/checkpoint-1/sums.ptx"))?;
+    fs::copy(Path::new(FIXTURE).join("sums.ptx"), folder.path().join("sums.ptx"))?;
     fs::write(&path, bytes)?;
-    let mut settings = Settings::default();
-    (settings.gpu, settings.functional, settings.threads) = ("tiny".into(), true, Some(1));
-    LaunchFile::open(&path)?.run(&settings, &mut io::sink())?;
-    Ok(())
+    run(&path, None)
 }
 
-/// Reads the bytes as a checkpoint's first frame, behind a right checksum, and as a GPU's saved state.
+/// Resumes `sums.ron` from a checkpoint whose manifest is the first line, and whose journal has a frame for each other
+/// line. All checksums are right, so that damage gets past them. `END` in the manifest is the journal's length.
 pub fn checkpoint(bytes: &[u8]) -> Outcome {
+    let (manifest, entries) = str::from_utf8(bytes)?.split_once('\n').ok_or("no journal")?;
+    let journal = frames("journal", entries);
     let folder = tempfile::tempdir()?;
     let process = folder.path().join("process-0");
-    let (length, checksum) = (u32::try_from(bytes.len())?.to_le_bytes(), crc32fast::hash(bytes).to_le_bytes());
-    fs::create_dir(&process)?;
-    fs::write(process.join("checkpoint"), [b"heddle checkpoint 1\n", &length[..], &checksum, bytes].concat())?;
-    drop(CheckpointSettings::new(folder.path().into()).verify());
+    fs::create_dir_all(process.join("pages"))?;
+    fs::copy(Path::new(FIXTURE).join("saved/process-0").join(PAGE), process.join(PAGE))?;
+    fs::write(process.join("checkpoint"), frames("checkpoint", &manifest.replace("END", &journal.len().to_string())))?;
+    fs::write(process.join("journal"), journal)?;
 
-    let graph = Topology::load("tiny", TOPOLOGIES)?.expand()?;
-    Ok(Gpu::new(graph, Arc::new(Memory::new(DEVICE_BYTES)), GpuOptions::default())?.restore(bytes, &|_| None)?)
+    let mut checkpoints = CheckpointSettings::new(folder.path().into());
+    // Each run leaves a thread behind for one interval.
+    (checkpoints.resume, checkpoints.every_seconds) = (true, 2.0);
+    checkpoints.verify()?;
+    run(&Path::new(FIXTURE).join("sums.ron"), Some(checkpoints))
+}
+
+/// A file of a checkpoint, with an uncompressed frame for each line.
+fn frames(kind: &str, lines: &str) -> Vec<u8> {
+    let mut file = format!("heddle {kind} 1\n").into_bytes();
+    for stored in lines.lines().map(|line| [b"\0", line.as_bytes()].concat()) {
+        file.extend([stored.len() as u32, crc32fast::hash(&stored)].into_iter().flat_map(u32::to_le_bytes));
+        file.extend(stored);
+    }
+    file
+}
+
+fn run(launch_file: &Path, checkpoints: Option<CheckpointSettings>) -> Outcome {
+    let mut settings = Settings::default();
+    (settings.gpu, settings.functional, settings.threads) = ("tiny".into(), true, Some(1));
+    settings.checkpoints = checkpoints;
+    LaunchFile::open(launch_file)?.run(&settings, &mut io::sink())?;
+    Ok(())
 }
