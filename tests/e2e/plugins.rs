@@ -8,7 +8,7 @@ use heddle_tests::Program;
 
 use crate::session::{Session, per_kernel};
 
-/// Copies the examples into the crate as its own modules.
+/// Copies the examples, and the warp scheduler of the docs, into the crate as its own modules.
 fn add_examples(source: &Path) {
     let mut library = fs::read_to_string(source.join("lib.rs")).unwrap();
     for entry in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/src")).unwrap() {
@@ -19,7 +19,9 @@ fn add_examples(source: &Path) {
             library += &format!("mod {module};\n");
         }
     }
-    fs::write(source.join("lib.rs"), library).unwrap();
+    let scheduler = include_str!("../../docs/plugins.md").split("```").find_map(|block| block.strip_prefix("rust"));
+    fs::write(source.join("oldest_first.rs"), scheduler.unwrap()).unwrap();
+    fs::write(source.join("lib.rs"), library + "mod oldest_first;\n").unwrap();
 }
 
 #[test]
@@ -47,7 +49,7 @@ fn a_new_plugin_builds_passes_its_test_and_runs_kernels() {
         let mut command = Command::new(target.join("debug/idea-plugin"));
         session.start(command.args(words.split(' ')).args(program)).wait().succeeds()
     };
-    plugin("components Delay Bimodal FairShare ReadCombiner", &[]);
+    plugin("components Delay Bimodal FairShare OldestFirst ReadCombiner", &[]);
     plugin("topology check idea/gpu.ron", &[]);
     plugin("bench Delay --pattern pointer-chase --set traffic.requests=10", &[]);
 

@@ -1,6 +1,6 @@
 //! The engine's barrier, in every interleaving with a few pre-emptions.
 
-#[path = "../../../engine/src/run/barrier.rs"]
+#[path = "../../engine/src/run/barrier.rs"]
 mod barrier;
 
 mod sync {
