@@ -1,16 +1,12 @@
-//! What starting, large grids and long runs cost.
+//! What starting, large grids, large machines and many calls cost.
 
-use std::process::Command;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 use heddle_tests::Program;
 
-use crate::measure::{cost_of, heddle};
-
-const CHECKPOINT_INTERVAL_SECONDS: f64 = 60.0;
+use crate::measure::{Simulated, command, cost_of, heddle};
 
 /// `churn BLOCKS STEPS LAUNCHES MIB`: see its source.
-fn churn() -> std::path::PathBuf {
+pub fn churn() -> std::path::PathBuf {
     Program::new("long", "churn").build()
 }
 
@@ -33,15 +29,21 @@ pub fn grid() -> Result<()> {
     Ok(())
 }
 
-pub fn observing() -> Result<()> {
-    println!("\nsgemm_tiled, small, --threads 1: CPU time with each flag, best of 5");
-    let program = Program::new("workloads", "sgemm_tiled").build();
-    for flag in ["", "--csv out", "--timeline out", "--profile-lines", "--trace-memory out", "--trace-instructions out"]
-    {
-        println!(
-            "{flag:<26}{:7.3} s",
-            heddle(5, &format!("--threads 1 {flag}"), &program, &["small"])?.cost.cpu_seconds
-        );
+pub fn scale() -> Result<()> {
+    const LARGE: &str =
+        "--set sms=1024 --set slices=512 --set channels=512 --set l2_size=320MiB --set memory_size=128GiB";
+    let folder = tempfile::tempdir()?;
+    let load = |flags: &str| cost_of(&mut command(&format!("topology check h100 {flags}")), folder.path());
+    println!("\n{:<38}{:>9}{:>11}{:>7}", "CPU time, --threads 1", "132 SMs", "1,024 SMs", "ratio");
+    let row =
+        |name: &str, [small, large]: [f64; 2]| println!("{name:<38}{small:>9.1}{large:>11.1}{:>7.2}", large / small);
+    row("loading, ms", [load("")?, load(LARGE)?].map(|cost| cost.cpu_seconds * 1e3));
+    // Each has blocks enough to fill the larger machine.
+    for name in ["saxpy", "black_scholes", "stencil3d"] {
+        let program = Program::new("workloads", name).build();
+        let [small, large] = ["", LARGE].map(|flags| heddle(1, &format!("--threads 1 {flags}"), &program, &["full"]));
+        let each = |run: Simulated| run.cost.cpu_seconds * 1e9 / run.total("warp_instructions");
+        row(&format!("{name}, ns a warp instruction"), [small?, large?].map(each));
     }
     Ok(())
 }
@@ -51,55 +53,8 @@ pub fn calls() -> Result<()> {
     println!("\na million calls, functional");
     let (program, folder) = (Program::new("host", "repeat").build(), tempfile::tempdir()?);
     for call in ["launch", "allocate", "pool", "copy"] {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_heddle-under-test"));
-        command.args(["run", "--functional", "--"]).arg(&program).args([call, "1000000"]);
-        print!("{call:<10}{}", cost_of(&mut command, folder.path())?.stdout);
+        let cost = cost_of(command("run --functional --").arg(&program).args([call, "1000000"]), folder.path())?;
+        print!("{call:<10}{:5.1} s in all; {}", cost.wall_seconds, cost.stdout);
     }
-    Ok(())
-}
-
-/// Each run ends with one save of all its data, which the program has just rewritten. That is a save's worst case.
-pub fn checkpoints() -> Result<()> {
-    let arguments = ["1024", "0", "1", "1024"];
-    let [plain, saving] =
-        ["--functional", "--functional --checkpoint saved"].map(|flags| heddle(3, flags, &churn(), &arguments));
-    let seconds = saving?.cost.wall_seconds - plain?.cost.wall_seconds;
-    let percent = 100.0 * seconds / CHECKPOINT_INTERVAL_SECONDS;
-    println!(
-        "\nsaving 1 GiB of changed, random data: {seconds:.2} s with the wait for the disk, or {percent:.1}% of a minute"
-    );
-    Ok(())
-}
-
-pub fn sampling() -> Result<()> {
-    println!(
-        "\n{:<10}{:>9}{:>13}{:>13}{:>8}{:>11}{:>8}{:>10}",
-        "", "launches", "cycles", "estimate", "error", "interval", "timed", "speed-up"
-    );
-    for name in ["solver", "search", "training"] {
-        let program = Program::new("long", name).build();
-        let [full, sampled] = ["", "--sample"].map(|flags| heddle(1, flags, &program, &["full"]));
-        let (full, sampled) = (full?, sampled?);
-        let figure = |path| sampled.statistics["sampling"].pointer(path).and_then(|value| value.as_f64()).context(path);
-        let (cycles, estimate) = (full.total("cycles"), figure("/cycles")?);
-        println!(
-            "{name:<10}{:>9}{cycles:>13}{estimate:>13}{:>+7.2}%{:>10.2}%{:>7.1}%{:>9.1}x",
-            figure("/timed_launches")? + figure("/estimated_launches")?,
-            100.0 * (estimate / cycles - 1.0),
-            100.0 * (figure("/cycles_interval/high")? / estimate - 1.0),
-            100.0 * figure("/timed_share")?,
-            full.cost.wall_seconds / sampled.cost.wall_seconds,
-        );
-    }
-    Ok(())
-}
-
-pub fn soak() -> Result<()> {
-    let run = heddle(1, "", &churn(), &["1056", "600", "1000", "4"])?;
-    let billions = run.total("warp_instructions") / 1e9;
-    println!(
-        "\n{billions:.1} billion warp instructions, timed, in {:.0} s\n{}",
-        run.cost.wall_seconds, run.cost.stdout
-    );
     Ok(())
 }

@@ -1,9 +1,13 @@
 //! How fast whole programs simulate: `cargo bench -p heddle-tests --bench speed -- --help`.
 
 mod costs;
+mod long_runs;
 mod measure;
+mod observing;
 mod peer;
 mod workloads;
+
+use std::path::{self, PathBuf};
 
 use anyhow::Result;
 use clap::Parser;
@@ -14,6 +18,9 @@ struct Arguments {
     /// What to measure [default: workloads, start-up and grid]
     #[command(subcommand)]
     part: Option<Part>,
+    /// Measure this executable, and not the one that is built with the benchmark
+    #[arg(long, value_name = "FILE", global = true)]
+    heddle: Option<PathBuf>,
     /// Cargo passes this.
     #[arg(long, hide = true, global = true)]
     bench: bool,
@@ -27,8 +34,12 @@ enum Part {
     StartUp,
     /// Time and memory against the size of the grid
     Grid,
-    /// What profiles, timelines and traces cost
+    /// A machine of 1,024 SMs against the H100: the time to load it, and for each instruction
+    Scale,
+    /// What statistics, profiles, timelines and traces cost
     Observing,
+    /// The size of a report of 10,000 launches, and the time that Chromium takes to show it
+    Report,
     /// Time and memory over a million launches, allocations and copies
     Calls,
     /// What a checkpoint every minute costs, with 1 GiB of device data
@@ -40,15 +51,21 @@ enum Part {
 }
 
 fn main() -> Result<()> {
-    match Arguments::parse().part {
+    let arguments = Arguments::parse();
+    if let Some(file) = arguments.heddle.map(path::absolute).transpose()? {
+        measure::EXECUTABLE.get_or_init(|| file);
+    }
+    match arguments.part {
         Some(Part::Workloads(options)) => workloads::report(&options),
         Some(Part::StartUp) => costs::start_up(),
         Some(Part::Grid) => costs::grid(),
-        Some(Part::Observing) => costs::observing(),
+        Some(Part::Scale) => costs::scale(),
+        Some(Part::Observing) => observing::costs(),
+        Some(Part::Report) => observing::report(),
         Some(Part::Calls) => costs::calls(),
-        Some(Part::Checkpoints) => costs::checkpoints(),
-        Some(Part::Sampling) => costs::sampling(),
-        Some(Part::Soak) => costs::soak(),
+        Some(Part::Checkpoints) => long_runs::checkpoints(),
+        Some(Part::Sampling) => long_runs::sampling(),
+        Some(Part::Soak) => long_runs::soak(),
         None => {
             workloads::report(&workloads::Options::parse_from(["workloads"]))?;
             costs::start_up()?;

@@ -2,12 +2,16 @@
 
 use std::fs::{self, File};
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
+use std::sync::OnceLock;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use serde_json::Value;
+
+/// The `heddle` to measure, if it isn't the one that is built with the benchmark.
+pub static EXECUTABLE: OnceLock<PathBuf> = OnceLock::new();
 
 /// One run, with all its processes.
 pub struct Cost {
@@ -28,6 +32,13 @@ impl Simulated {
     pub fn total(&self, key: &str) -> f64 {
         self.statistics["kernels"].as_array().into_iter().flatten().filter_map(|kernel| kernel[key].as_f64()).sum()
     }
+}
+
+/// `heddle` with `words`, which are split at spaces.
+pub fn command(words: &str) -> Command {
+    let mut command = Command::new(EXECUTABLE.get_or_init(|| env!("CARGO_BIN_EXE_heddle-under-test").into()));
+    command.args(words.split_whitespace());
+    command
 }
 
 /// Runs `command` in `folder`.
@@ -56,13 +67,8 @@ pub fn cost_of(command: &mut Command, folder: &Path) -> Result<Cost> {
 pub fn heddle(runs: usize, flags: &str, program: &Path, arguments: &[&str]) -> Result<Simulated> {
     let run = || {
         let folder = tempfile::tempdir()?;
-        let mut command = Command::new(env!("CARGO_BIN_EXE_heddle-under-test"));
-        command
-            .args(["run", "--stats", "stats.json"])
-            .args(flags.split_whitespace())
-            .arg("--")
-            .arg(program)
-            .args(arguments);
+        let mut command = command(&format!("run --stats stats.json {flags} --"));
+        command.arg(program).args(arguments);
         let cost = cost_of(&mut command, folder.path())?;
         anyhow::Ok(Simulated {
             cost,

@@ -72,11 +72,11 @@ pub(crate) struct RegionOptions {
     /// Launches within an NVTX range whose name has a match of this regular expression
     #[arg(long, value_name = "REGEX")]
     nvtx: Vec<String>,
-    /// Also time this many launches before a region, to warm the caches
-    #[arg(long, value_name = "N", default_value = "0")]
-    warm_up: usize,
+    /// Have a timed launch find in the caches what the functional ones before it used
+    #[arg(long, conflicts_with_all = ["functional", "cold_caches"])]
+    warm_caches: bool,
     /// Time a few of the launches that behave alike, and estimate the others
-    #[arg(long, conflicts_with_all = ["functional", "kernel", "launches", "profiler_range", "nvtx", "warm_up"])]
+    #[arg(long, conflicts_with_all = ["functional", "kernel", "launches", "profiler_range", "nvtx"])]
     sample: bool,
     /// Stop after this many timed cycles
     #[arg(long, value_name = "N", conflicts_with = "functional")]
@@ -128,7 +128,7 @@ impl RegionOptions {
             launches: self.launches.clone(),
             profiler: self.profiler_range,
             nvtx: self.nvtx.clone(),
-            warm_up: self.warm_up,
+            warm_caches: self.warm_caches,
             sample: self.sample,
             record: None,
         };

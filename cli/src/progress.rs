@@ -35,8 +35,8 @@ impl ProgressDisplay {
                 let (mut bar, mut shown, mut changed) = (None, None, Instant::now());
                 while stopped.recv_timeout(REFRESH) == Err(RecvTimeoutError::Timeout) {
                     let news = record_files(&folder).last().and_then(|file| latest(&file));
-                    if let Some(progress) = news.filter(|progress| Some(progress.time_ns) != shown) {
-                        (shown, changed) = (Some(progress.time_ns), Instant::now());
+                    if let Some(progress) = news.filter(|progress| Some(progress.time_nanoseconds) != shown) {
+                        (shown, changed) = (Some(progress.time_nanoseconds), Instant::now());
                         draw(
                             bar.get_or_insert_with(|| new_bar(0, "blocks").with_elapsed(started.elapsed())),
                             &progress,
@@ -69,7 +69,7 @@ pub(crate) fn new_bar(length: u64, unit: &str) -> ProgressBar {
 fn draw(bar: &ProgressBar, progress: &Progress) {
     bar.set_length(progress.blocks);
     bar.set_position(progress.blocks_done);
-    let (time, kernel) = (text::duration(progress.time_ns as f64), text::demangled(&progress.kernel));
+    let (time, kernel) = (text::duration(progress.time_nanoseconds as f64), text::demangled(&progress.kernel));
     bar.set_message(format!("{time} simulated, launch {}: {kernel}", progress.launch));
 }
 

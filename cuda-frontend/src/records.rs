@@ -52,11 +52,9 @@ pub struct Kernel {
     /// Its stream. Streams are numbered in order of creation; the first context's default stream is 0.
     pub stream: u64,
     /// When the device took it.
-    pub start_ns: u64,
+    pub start_nanoseconds: u64,
     /// When it completed.
-    pub end_ns: u64,
-    /// Whether it was timed only to warm the caches for a region of interest.
-    pub warm_up: bool,
+    pub end_nanoseconds: u64,
     /// Whether a limit stopped the run in the middle of it.
     pub unfinished: bool,
     /// Its name, cycles and counters.
@@ -76,9 +74,9 @@ pub struct Copy {
     /// The stream, numbered as for a [`Kernel`].
     pub stream: u64,
     /// When the engine took it.
-    pub start_ns: u64,
+    pub start_nanoseconds: u64,
     /// When it completed.
-    pub end_ns: u64,
+    pub end_nanoseconds: u64,
 }
 
 /// The two ends of a copy.
@@ -107,9 +105,9 @@ pub struct Range {
     /// The program's text for it.
     pub name: String,
     /// When it opened.
-    pub start_ns: u64,
+    pub start_nanoseconds: u64,
     /// When it closed.
-    pub end_ns: u64,
+    pub end_nanoseconds: u64,
     /// The [launches](Kernel::launch) made while it was open.
     pub launches: std::ops::Range<u64>,
 }
@@ -123,7 +121,7 @@ pub struct Device {
     /// The name that programs see.
     pub name: String,
     /// Its clock.
-    pub time_ns: u64,
+    pub time_nanoseconds: u64,
     /// Its counters over all kernels.
     pub statistics: DeviceRecord,
 }
@@ -136,6 +134,8 @@ pub struct Host {
     pub threads: usize,
     /// Wall time spent simulating.
     pub simulation_seconds: f64,
+    /// Wall time spent writing these records.
+    pub record_seconds: f64,
     /// CUDA calls that reached the simulator.
     pub api_calls: u64,
     /// How often the device ran on while the host spun or a host function lingered. Above 0, the overlap of streams
@@ -158,7 +158,7 @@ pub struct Progress {
     /// All its blocks.
     pub blocks: u64,
     /// The devices' time.
-    pub time_ns: u64,
+    pub time_nanoseconds: u64,
 }
 
 /// Where records go.

@@ -69,20 +69,27 @@ impl Error {
         if std::mem::replace(&mut self.0.names_component, true) { self } else { self.about(component) }
     }
 
-    /// An error for a name that is not among `valid`, with the nearest one that is.
+    /// An error for a name that is not among `valid`, with the nearest one that is, and all of a few if none is near.
     #[doc(hidden)]
     pub fn unknown<S: AsRef<str>>(what: &str, name: &str, valid: impl IntoIterator<Item = S>) -> Error {
+        const NEAR: usize = 3;
+        const MOST_LISTED: usize = 16;
         let lower = name.to_lowercase();
         let distance = |candidate: &S| {
             let candidate = candidate.as_ref().to_lowercase();
             let related =
                 candidate.len().min(lower.len()) > 2 && (candidate.contains(&lower) || lower.contains(&candidate));
-            (strsim::damerau_levenshtein(&lower, &candidate).min(if related { 3 } else { usize::MAX }), candidate)
+            (strsim::damerau_levenshtein(&lower, &candidate).min(if related { NEAR } else { usize::MAX }), candidate)
         };
-        Error::new(match valid.into_iter().min_by_key(distance) {
-            Some(nearest) => format!("unknown {what} `{name}`; did you mean `{}`?", nearest.as_ref()),
-            None => format!("unknown {what} `{name}`; there are none here"),
-        })
+        let valid: Vec<S> = valid.into_iter().collect();
+        let Some(nearest) = valid.iter().min_by_key(|candidate| distance(candidate)) else {
+            return Error::new(format!("unknown {what} `{name}`; there are none here"));
+        };
+        let mut message = format!("unknown {what} `{name}`; did you mean `{}`?", nearest.as_ref());
+        if distance(nearest).0 > NEAR && (2..=MOST_LISTED).contains(&valid.len()) {
+            message += &format!(" The choices are {}", valid.iter().map(S::as_ref).collect::<Vec<_>>().join(", "));
+        }
+        Error::new(message)
     }
 }
 

@@ -59,6 +59,17 @@ resumes! {
     with_concurrent_streams: "long", "streams";
 }
 
+#[test]
+#[cfg_attr(not(nvcc), ignore = "needs nvcc")]
+fn a_sampled_run_resumes_with_the_lines_that_it_had_yet_to_warm() {
+    let (session, program) = (Session::new(), Program::new("long", "training").build());
+    let run = |flags: &str| session.heddle_on(&format!("run --sample {flags}"), &program, &["small"]).succeeds();
+    run("--gpu tiny --threads 1 --stats unbroken.json");
+    run(&format!("{SAVING} --max-kernels 500"));
+    run(&format!("{SAVING} --threads 3 --stats resumed.json"));
+    assert!(session.statistics("resumed.json") == session.statistics("unbroken.json"), "the statistics differ");
+}
+
 /// A session with the demo's files, and the statistics of an unbroken run.
 fn demo() -> (Session, serde_json::Value, Duration) {
     let session = Session::with_small_demo();

@@ -73,16 +73,15 @@ fn copies_overlap_kernels_and_a_slow_host_changes_no_time() {
 #[cfg_attr(not(all(nvcc, python)), ignore = "needs nvcc and HEDDLE_TEST_PYTHON")]
 fn ranges_are_recorded_and_kernels_left_at_exit_are_counted() {
     let session = Session::new();
-    let find_headers = "import nvidia; print(nvidia.__path__[0] + '/cu13/include', end='')";
-    let headers = session.start(Command::new(crate::clients::python()).args(["-c", find_headers])).wait().succeeds();
-    // After the toolkit's own headers, which may be of another version.
-    let marked = Program::new("host", "marked").with_flags(&["-Xcompiler", &format!("-idirafter{}", headers.stdout)]);
-    session.heddle_on("run --stats s.json", marked.build(), &[]).succeeds();
+    session.heddle_on("run --stats s.json", session.marked_program(), &[]).succeeds();
     let statistics = session.statistics("s.json");
     let ranges = statistics["ranges"].as_array().unwrap().iter();
     let ranges: Vec<_> =
         ranges.map(|range| json!([range["name"], range["launches"]["start"], range["launches"]["end"]])).collect();
-    assert_eq!(json!(ranges), json!([["inner", 1, 2], ["outer", 0, 2], ["wide é", 2, 3], ["cudaProfilerStart", 1, 3]]));
+    assert_eq!(
+        json!(ranges),
+        json!([["inner", 1, 2], ["outer", 0, 2], ["wide <\"é\">", 2, 3], ["cudaProfilerStart", 1, 3]])
+    );
     assert_eq!(per_kernel(&statistics, "name").len(), 4);
 }
 

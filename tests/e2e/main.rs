@@ -10,6 +10,7 @@ mod entering;
 mod fuzz_seeds;
 mod host_api;
 mod inspecting;
+mod knobs;
 mod launch_files;
 mod limits;
 mod manual;

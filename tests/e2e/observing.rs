@@ -74,13 +74,21 @@ fn the_csv_has_the_figures_of_the_json() {
     assert_eq!(total("kernel", "sm", "warp_instructions"), total("device", "sm[", "warp_instructions"));
 }
 
-/// What the Trace Event Format asks: every event has its phase's keys, and slices on one thread don't overlap.
-#[test]
-fn a_timeline_is_a_valid_trace_with_kernels_blocks_and_counters() {
-    let session = Session::with_small_demo();
-    session.heddle(&format!("{LAUNCH} --timeline t.json")).succeeds();
+/// A slice of a timeline, in microseconds.
+#[derive(Debug)]
+struct Slice {
+    track: String,
+    name: String,
+    start: f64,
+    end: f64,
+    details: Value,
+}
+
+/// The slices and the number of counter values. Checks what the Trace Event Format asks: every event has its phase's
+/// keys, and slices on one thread don't overlap.
+fn timeline(session: &Session) -> (Vec<Slice>, usize) {
     let trace: Value = serde_json::from_str(&session.read("t.json")).unwrap();
-    let (mut names, mut free_at, mut slices, mut counters) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new(), 0);
+    let (mut names, mut free_at, mut slices, mut counters) = (BTreeMap::new(), BTreeMap::new(), Vec::new(), 0);
     for event in trace["traceEvents"].as_array().unwrap() {
         assert!(event["name"].is_string() && event["pid"].is_u64() && event["args"].is_object(), "{event}");
         let thread = event["tid"].as_u64();
@@ -88,15 +96,48 @@ fn a_timeline_is_a_valid_trace_with_kernels_blocks_and_counters() {
             "M" => drop(names.insert(thread, event["args"]["name"].as_str().unwrap())),
             "C" => counters += usize::from(event["ts"].is_number() && event["args"]["value"].is_number()),
             "X" => {
-                let (start, length) = (event["ts"].as_f64().unwrap(), event["dur"].as_f64().unwrap());
-                assert!(free_at.insert(thread, start + length).is_none_or(|end| end <= start + 1e-6), "{event}");
-                *slices.entry(names[&thread].trim_end_matches(char::is_numeric)).or_insert(0) += 1;
+                let (start, name) = (event["ts"].as_f64().unwrap(), event["name"].as_str().unwrap().to_owned());
+                let end = start + event["dur"].as_f64().unwrap();
+                assert!(free_at.insert(thread, end).is_none_or(|free_at| free_at <= start + 1e-6), "{event}");
+                slices.push(Slice {
+                    track: names[&thread].to_owned(),
+                    name,
+                    start,
+                    end,
+                    details: event["args"].clone(),
+                });
             }
             other => panic!("phase {other}"),
         }
     }
-    assert_eq!((slices["stream "], slices["SM "]), (2, 8 * 32 + 8 * 8));
+    (slices, counters)
+}
+
+#[test]
+fn a_timeline_is_a_valid_trace_with_kernels_blocks_and_counters() {
+    let session = Session::with_small_demo();
+    session.heddle(&format!("{LAUNCH} --timeline t.json")).succeeds();
+    let (slices, counters) = timeline(&session);
+    let count = |track: &str| slices.iter().filter(|it| it.track.trim_end_matches(char::is_numeric) == track).count();
+    assert_eq!((count("stream "), count("SM ")), (2, 8 * 32 + 8 * 8));
     assert!(counters > 10);
+}
+
+#[test]
+#[cfg_attr(not(all(nvcc, python)), ignore = "needs nvcc and HEDDLE_TEST_PYTHON")]
+fn a_timeline_has_the_copies_and_the_nvtx_ranges() {
+    let session = Session::new();
+    session.heddle_on("run --gpu tiny --timeline t.json", session.marked_program(), &[]).succeeds();
+    let (slices, _) = timeline(&session);
+    let on = |track: &str| slices.iter().filter(|slice| slice.track == track).collect::<Vec<_>>();
+    let (copies, ranges, kernels) = (on("stream 0 copies"), on("NVTX"), on("stream 0"));
+    let copied: Vec<_> = copies.iter().map(|copy| (&*copy.name, copy.details["bytes"].as_u64().unwrap())).collect();
+    assert_eq!(copied, [("host to device", 256), ("fill", 64), ("device to host", 16)]);
+    let names: Vec<_> = ranges.iter().map(|range| &*range.name).collect();
+    assert_eq!(names, ["outer", "cudaProfilerStart", "inner", "wide <\"é\">"]);
+    // The host waits for the last copy within the outer range, and the stream runs the kernels after it.
+    assert!(ranges[0].start <= copies[0].start && copies[2].end <= ranges[0].end, "{slices:?}");
+    assert!(kernels.len() == 4 && copies[2].end <= kernels[0].start, "{slices:?}");
 }
 
 #[test]

@@ -25,6 +25,14 @@ fn add_examples(source: &Path) {
 }
 
 #[test]
+fn the_first_three_examples_are_under_100_lines() {
+    for name in ["fair_share", "bimodal_insertion", "read_combiner"] {
+        let text = fs::read_to_string(format!("{}/../examples/src/{name}.rs", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        assert!(text.lines().count() < 100, "{name}");
+    }
+}
+
+#[test]
 fn a_new_plugin_builds_passes_its_test_and_runs_kernels() {
     let session = Session::new();
     session.heddle("new-plugin idea").succeeds();

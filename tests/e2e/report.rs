@@ -1,7 +1,5 @@
 //! `heddle report`.
 
-use std::process::Command;
-
 use heddle_tests::Program;
 use serde_json::Value;
 
@@ -110,11 +108,7 @@ fn bad_files_are_named() {
 fn chromium_builds_the_page_that_was_meant() {
     let session = with_hostile_text();
     page(&session, "a.json");
-    let mut chromium = Command::new(option_env!("FOUND_HEDDLE_TEST_CHROMIUM").unwrap_or_default());
-    chromium.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]);
-    chromium.args(["--disable-background-networking", "--disable-component-update", "--user-data-dir=profile"]);
-    // SAFETY: `geteuid` touches no memory. Chromium has no sandbox for root.
-    chromium.args((unsafe { libc::geteuid() } == 0).then_some("--no-sandbox"));
+    let mut chromium = heddle_tests::chromium().unwrap();
     chromium.arg("--dump-dom").arg(session.path("page.html"));
     let document = session.start(&mut chromium).wait().succeeds().stdout;
     assert_eq!(document.matches("<section").count(), 4);

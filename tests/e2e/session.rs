@@ -63,6 +63,15 @@ impl Session {
         session
     }
 
+    /// `programs/host/marked.cu`, built with NVTX's headers from their Python package.
+    pub fn marked_program(&self) -> PathBuf {
+        let find_headers = "import nvidia; print(nvidia.__path__[0] + '/cu13/include', end='')";
+        let headers = self.start(Command::new(crate::clients::python()).args(["-c", find_headers])).wait().succeeds();
+        // After the toolkit's own headers, which may be of another version.
+        let flags = ["-Xcompiler", &format!("-idirafter{}", headers.stdout)];
+        heddle_tests::Program::new("host", "marked").with_flags(&flags).build()
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }

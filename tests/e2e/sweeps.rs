@@ -17,7 +17,7 @@ fn with_study() -> Session {
     let programs = format!(
         r#"[(name: {AWKWARD:?}, command: ["printf", "%s", {AWKWARD:?}]), (name: "broken", command: ["sh", "-c", "echo oops >&2; exit 3"])]"#
     );
-    let vary = r#"[(path: "clocks.core", values: ["1000MHz", "500MHz"])]"#;
+    let vary = r#"[(path: "clocks.core", values: ["1000MHz", "500MHz"]), (path: "sms", values: [2])]"#;
     let files = r#"["scale.ron", "both.ron"]"#;
     session.write(
         "study.ron",

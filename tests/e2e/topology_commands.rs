@@ -65,6 +65,22 @@ fn a_mistake_is_refused_with_its_place() {
     session.heddle("topology check h10").fails_saying(&["did you mean `h100`?"]);
     session.heddle("topology check tiny --set l2.ways=7").fails_saying(&["l2[0]", "whole sets"]);
     session.heddle("topology check tiny --set crossbar.pattern=Blocks").fails_saying(&["sm[0]", "dram[1]"]);
+    session.heddle("topology check tiny --set channels.latncy=9").fails_saying(&["did you mean `latency`?"]);
+    session.heddle("topology check tiny --set sms.count=9").fails_saying(&["unknown path"]);
+    session.heddle("topology check h100 --set channels=20480").fails_saying(&["20480 memories", "past the limit"]);
+}
+
+#[test]
+fn a_link_can_be_set_though_a_parameter_has_its_name() {
+    let page =
+        Session::new().heddle("topology show h100 --set channels.latency=200 --set channels=40").succeeds().stdout;
+    assert_eq!(["links.channels.latency", "dram.count"].map(|path| shown(&page, path)), ["200 cycles", "40"]);
+}
+
+#[test]
+fn a_machine_of_1024_sms_runs() {
+    let large = "--set sms=1024 --set slices=512 --set channels=512 --set l2_size=320MiB --set memory_size=128GiB";
+    Session::with_small_demo().heddle(&format!("launch demo.ron {large}")).succeeds().says(&["checks passed"]);
 }
 
 #[test]
@@ -97,6 +113,8 @@ fn a_gpgpu_sim_configuration_is_imported_with_a_list_of_what_is_not() {
     }
     assert!(shown(&page, "dram.standard").contains("activate_to_column: \"20"));
 
+    session.write("long.config", CONFIGURATION.replace("burst_length 2", "burst_length 32"));
+    session.heddle("topology import long.config").succeeds().says(&["a burst has 128 bytes, not 512"]);
     session.write("bad.config", CONFIGURATION.replace("S:64:128:8,", "S:64,"));
     session.heddle("topology import bad.config").fails_saying(&["bad.config:14", "gpgpu_cache:dl2"]);
     session.heddle("topology import old.ron").fails_saying(&["old.ron:1", "expected an option"]);
@@ -131,7 +149,7 @@ fn the_manuals_topologies_are_sound() {
 fn one_binary_runs_on_every_built_in_gpu_that_has_its_units() {
     let (session, scan) = (Session::new(), heddle_tests::Program::new("workloads", "scan"));
     for gpu in ["v100", "a100", "h200", "chiplet", "mesh", "tiny"] {
-        let [alone, together] = [1, 2].map(|threads| {
+        let [alone, others @ ..] = [1, 2, 5].map(|threads| {
             crate::recorded_outputs::check(
                 &session,
                 &scan,
@@ -140,7 +158,7 @@ fn one_binary_runs_on_every_built_in_gpu_that_has_its_units() {
             );
             session.statistics("s.json")
         });
-        assert!(alone == together, "{gpu}");
+        assert!(others.iter().all(|other| *other == alone), "{gpu}");
     }
     let gemm = heddle_tests::Program::new("workloads", "gemm_mma").build();
     session

@@ -3,6 +3,7 @@
 pub mod accuracy;
 
 use std::ffi::OsStr;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -14,6 +15,16 @@ const SUITES_WITH_HEADERS: [&str; 4] = ["api", "mirrored", "simt", "workloads"];
 /// The folder of all suites.
 pub fn programs() -> &'static Path {
     Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/programs"))
+}
+
+/// A headless Chromium with its background traffic off, if `build.rs` found one. Its profile goes in the current folder.
+pub fn chromium() -> Option<Command> {
+    let mut chromium = Command::new(option_env!("FOUND_HEDDLE_TEST_CHROMIUM")?);
+    chromium.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]);
+    chromium.args(["--disable-background-networking", "--disable-component-update", "--user-data-dir=profile"]);
+    // Chromium has no sandbox for root.
+    chromium.args(fs::metadata("/proc/self").is_ok_and(|process| process.uid() == 0).then_some("--no-sandbox"));
+    Some(chromium)
 }
 
 /// A CUDA source, and how to build it.

@@ -18,7 +18,7 @@ Examples:
   heddle run -- ./saxpy 1000000
   heddle run --gpu a100 --cold-caches --stats a100.json -- ./program
   heddle run --functional -- python3 script.py
-  heddle run --kernel 'gemm.*' --launches 100-199 --warm-up 2 -- ./train
+  heddle run --kernel 'gemm.*' --launches 100-199 --warm-caches -- ./train
   heddle run --checkpoint saved --resume -- ./long
 
 The program's stdout and exit status pass through; heddle speaks on stderr.";

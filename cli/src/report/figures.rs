@@ -49,8 +49,11 @@ pub(super) fn launches(statistics: &Statistics) -> String {
         return String::new();
     }
     let shown = timed.iter().step_by(timed.len().div_ceil(LAUNCHES_PLOTTED));
-    let series =
-        vec![Series::new("", Mark::Dots, shown.map(|entry| (entry.start_ns as f64 / 1e3, entry.record.cycles as f64)))];
+    let series = vec![Series::new(
+        "",
+        Mark::Dots,
+        shown.map(|entry| (entry.stream_start_nanoseconds as f64 / 1e3, entry.record.cycles as f64)),
+    )];
     Plot { title: String::new(), x: Axis::Linear("start, µs".into()), y: Axis::Linear("cycles".into()), series }.svg()
 }
 

@@ -1,6 +1,6 @@
 //! One kernel's part of the page.
 
-use heddle_components::gpu::{KernelRecord, METRICS};
+use heddle_components::gpu::{KernelRecord, METRICS, Mode};
 
 use super::bottleneck::{self, metric};
 use super::html::{self, bars, folded, grid, note, panel, percent, table, text};
@@ -31,6 +31,10 @@ impl<'a> Kernel<'a> {
             warp_instructions: launches.iter().map(|launch| launch.warp_instructions).sum(),
             launches,
         })
+    }
+
+    pub fn is_estimated(&self) -> bool {
+        self.launches.iter().any(|launch| is_estimated(launch))
     }
 
     pub fn name(&self) -> String {
@@ -95,12 +99,21 @@ impl<'a> Kernel<'a> {
                 launch.launch.to_string(),
                 size(launch.grid),
                 duration(launch.start_nanoseconds),
-                grouped(launch.cycles),
+                marked(launch.cycles, is_estimated(launch)),
                 grouped(launch.warp_instructions),
             ]
         };
         table(&["Launch", "Grid", "Start", "Cycles", "Warp instructions"], self.launches.iter().map(row))
     }
+}
+
+/// Only sampling gives cycles to a functional launch.
+fn is_estimated(launch: &KernelRecord) -> bool {
+    launch.mode == Mode::Functional && launch.cycles > 0
+}
+
+pub(super) fn marked(cycles: u64, is_estimated: bool) -> String {
+    format!("{}{}", if is_estimated { "~" } else { "" }, grouped(cycles))
 }
 
 fn without_article((name, share): (String, f64)) -> (String, f64) {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use heddle_components::gpu::{KernelRecord, Properties};
 
 use super::html::{self, bar, grid, note, panel, section, table, text};
-use super::kernel::Kernel;
+use super::kernel::{Kernel, marked};
 use super::{bottleneck, figures};
 use crate::statistics::Statistics;
 use crate::text::{duration, grouped};
@@ -59,15 +59,20 @@ impl Run {
         let gpu_name = self.gpu().map_or(&statistics.gpu, |gpu| &gpu.name);
         let cycles: u64 = statistics.kernels.iter().map(|entry| entry.record.cycles).sum();
         let mut overview = html::figures(&[
-            (grouped(cycles), "cycles"),
+            (marked(cycles, kernels.iter().any(Kernel::is_estimated)), "cycles"),
             (duration(self.nanoseconds()), "in kernels"),
             (grouped(statistics.kernels.len() as u64), "launches"),
             (grouped(kernels.iter().map(|kernel| kernel.warp_instructions).sum()), "warp instructions"),
         ]);
         overview.extend(statistics.overrides.iter().map(|change| note(&format!("With {change}."))));
         overview.extend(statistics.failures.iter().map(|failure| note(&format!("Failure: {failure}"))));
-        if statistics.sampled {
-            overview += &note("Most launches' cycles are estimated by sampling.");
+        if let Some(sampling) = &statistics.sampling {
+            let [estimated, low, high] =
+                [sampling.estimated_launches, sampling.cycles_interval.low, sampling.cycles_interval.high].map(grouped);
+            overview += &note(&format!(
+                "Sampled: the cycles of {estimated} launches are estimated, and marked with ~. \
+                 All together lie between {low} and {high}, with 95% confidence."
+            ));
         }
         overview += &self.kernel_table(&kernels, number);
         let mut page = section(
@@ -99,7 +104,7 @@ impl Run {
             vec![
                 if has_detail { format!("<a href=\"#{}\">{name}</a>", anchor(number, position)) } else { name },
                 grouped(kernel.launches.len() as u64),
-                grouped(kernel.cycles),
+                marked(kernel.cycles, kernel.is_estimated()),
                 bar(kernel.cycles as f64 / all_cycles as f64, ""),
                 text(&self.gpu().map(|gpu| bottleneck::sentence(kernel.longest, gpu)).unwrap_or_default()),
             ]

@@ -2,6 +2,7 @@
 //!
 //! Launches of one kernel, block shape and shared size form a group. Within a group, cycles are taken to be a function
 //! of warp instructions, which the functional mode counts exactly: a curve through the means of similar samples.
+//! Launches that also agree in their grid and instructions, as those of a loop do, form a group of their own.
 
 use std::collections::BTreeMap;
 
@@ -14,8 +15,13 @@ use super::file::KernelEntry;
 const SIMILAR: f64 = 1.2;
 /// The most samples that are left out, one at a time, to measure a curve's error.
 const MOST_TRIALS: usize = 200;
+/// The fewest samples for which identical launches are estimated apart from the rest of their kernel's.
+const FEWEST_IDENTICAL: usize = 5;
+/// Added to every margin, for what all samples may share and so their scatter can't show: warmed caches are close to
+/// those of a timed run, not the same.
+const BIAS: f64 = 0.01;
 
-/// The range in which a figure lies with 95% confidence, as far as the scatter of the samples tells.
+/// The range in which a figure lies with 95% confidence.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Interval {
     pub low: u64,
@@ -30,11 +36,12 @@ pub(crate) struct Sampling {
     pub cycles_interval: Interval,
     pub timed_launches: u64,
     pub estimated_launches: u64,
-    /// The part of all warp instructions that was timed, warm-up included, from 0 to 1.
+    /// The part of all warp instructions that was timed, from 0 to 1.
     pub timed_share: f64,
 }
 
-type GroupKey = (String, [u32; 3], u32);
+/// Name, block and shared size; for identical launches, also grid and warp instructions.
+type GroupKey = (String, [u32; 3], u32, Option<([u32; 3], u64)>);
 
 #[derive(Clone, Copy, Debug)]
 struct Sample {
@@ -46,6 +53,8 @@ struct Sample {
 #[derive(Debug, Default)]
 pub(super) struct Samples {
     groups: BTreeMap<GroupKey, Vec<Sample>>,
+    launches: u64,
+    cycles: f64,
     nanoseconds: f64,
 }
 
@@ -74,33 +83,34 @@ struct Group {
 #[derive(Debug)]
 struct Curve(Vec<Sample>);
 
-fn key(kernel: &KernelRecord) -> GroupKey {
-    (kernel.name.clone(), kernel.block, kernel.shared_bytes)
-}
-
-/// A launch that warmed the caches found them stale, so its own cycles are estimated too.
-fn is_measured(entry: &KernelEntry) -> bool {
-    entry.record.mode == Mode::Timed && !entry.warm_up
+/// The launch's groups, the narrower first.
+fn keys(kernel: &KernelRecord) -> [GroupKey; 2] {
+    [Some((kernel.grid, kernel.warp_instructions)), None]
+        .map(|work| (kernel.name.clone(), kernel.block, kernel.shared_bytes, work))
 }
 
 impl Samples {
     pub(super) fn add(&mut self, entry: &KernelEntry) {
         let kernel = &entry.record;
-        if is_measured(entry) && !entry.unfinished {
-            let sample = Sample { instructions: kernel.warp_instructions.max(1) as f64, cycles: kernel.cycles as f64 };
-            self.groups.entry(key(kernel)).or_default().push(sample);
-            self.nanoseconds += kernel.nanoseconds;
+        if kernel.mode != Mode::Timed {
+            return;
+        }
+        let sample = Sample { instructions: kernel.warp_instructions.max(1) as f64, cycles: kernel.cycles as f64 };
+        self.launches += 1;
+        self.cycles += sample.cycles;
+        self.nanoseconds += kernel.nanoseconds;
+        if !entry.unfinished {
+            keys(kernel).into_iter().for_each(|key| self.groups.entry(key).or_default().push(sample));
         }
     }
 
-    pub(super) fn fit(self) -> Estimator {
-        let all: Vec<Sample> = self.groups.values().flatten().copied().collect();
-        let measured_cycles = Sample::sum(&all).cycles;
+    pub(super) fn fit(mut self) -> Estimator {
+        self.groups.retain(|(.., work), samples| work.is_none() || samples.len() >= FEWEST_IDENTICAL);
         Estimator {
             groups: self.groups.into_iter().map(|(key, samples)| (key, Group::fit(samples))).collect(),
-            cycle_nanoseconds: self.nanoseconds / measured_cycles.max(1.0),
-            measured_cycles,
-            timed_launches: all.len() as u64,
+            cycle_nanoseconds: self.nanoseconds / self.cycles.max(1.0),
+            measured_cycles: self.cycles,
+            timed_launches: self.launches,
             instructions: 0,
             timed_instructions: 0,
         }
@@ -108,18 +118,21 @@ impl Samples {
 }
 
 impl Estimator {
-    /// Gives a launch that was not measured its cycles, their interval, and its time.
+    /// Gives a launch that was not timed its cycles, their interval, and its time.
     pub(super) fn estimate(&mut self, entry: &mut KernelEntry) {
-        let is_measured = is_measured(entry);
         let kernel = &mut entry.record;
         self.instructions += kernel.warp_instructions;
-        self.timed_instructions += if kernel.mode == Mode::Timed { kernel.warp_instructions } else { 0 };
-        let Some(group) = self.groups.get_mut(&key(kernel)).filter(|_| !is_measured) else { return };
+        if kernel.mode == Mode::Timed {
+            self.timed_instructions += kernel.warp_instructions;
+            return;
+        }
+        let key = keys(kernel).into_iter().find(|key| self.groups.contains_key(key));
+        let Some(group) = key.and_then(|key| self.groups.get_mut(&key)) else { return };
         let cycles = group.curve.at(kernel.warp_instructions as f64).round();
         group.estimated_launches += 1;
         group.estimated_cycles += cycles;
         (kernel.cycles, kernel.nanoseconds) = (cycles as u64, cycles * self.cycle_nanoseconds);
-        entry.estimated = Some(Interval::around(cycles, cycles * group.margin));
+        entry.estimated = Some(Interval::around(cycles, cycles * (group.margin + BIAS)));
     }
 
     pub(super) fn totals(&self) -> Sampling {
@@ -130,9 +143,10 @@ impl Estimator {
             (group.margin * group.estimated_cycles).powi(2) * shrinkage
         };
         let cycles = self.measured_cycles + estimated().map(|group| group.estimated_cycles).sum::<f64>();
+        let scatter = estimated().map(squared_margin).sum::<f64>().sqrt();
         Sampling {
             cycles: cycles as u64,
-            cycles_interval: Interval::around(cycles, estimated().map(squared_margin).sum::<f64>().sqrt()),
+            cycles_interval: Interval::around(cycles, scatter + BIAS * cycles),
             timed_launches: self.timed_launches,
             estimated_launches: estimated().map(|group| group.estimated_launches).sum(),
             timed_share: self.timed_instructions as f64 / self.instructions.max(1) as f64,

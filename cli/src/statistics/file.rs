@@ -64,11 +64,9 @@ pub(crate) struct KernelEntry {
     pub index: u64,
     pub device: usize,
     pub stream: u64,
-    pub start_ns: u64,
-    pub end_ns: u64,
-    /// Whether it was timed only to warm the caches for a region of interest.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub warm_up: bool,
+    /// When its stream gave it to the device, and when the stream could go on.
+    pub stream_start_nanoseconds: u64,
+    pub stream_end_nanoseconds: u64,
     /// Whether a limit stopped the run in the middle of it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unfinished: bool,
@@ -92,6 +90,8 @@ pub(crate) struct HostStatistics {
     /// The version of heddle.
     pub version: String,
     pub wall_seconds: f64,
+    /// The time after that in which the kernels' records were put together.
+    pub assembly_seconds: f64,
     pub processes: Vec<OfProcess<records::Host>>,
 }
 

@@ -85,20 +85,17 @@ impl Recording {
             statistics.machine = Machine::of(&self.settings).ok();
         }
         let blank = statistics.clone();
-        let mut assemble = |file: &mut dyn Write| {
-            assemble::write(folder, &mut statistics, file, |kernel| {
-                summary.add(kernel);
-                Ok(())
-            })
+        let mut add = |kernel: &KernelEntry| {
+            summary.add(kernel);
+            Ok(())
         };
         match self.stats {
-            Some(file) => file.write(assemble)?,
-            None => assemble(&mut io::sink())?,
+            Some(file) => file.write(|file| assemble::write(folder, &mut statistics, file, &mut add))?,
+            None => assemble::read(folder, &mut statistics, &mut add)?,
         }
         // Each further file reads the records again, so that the kernels are never all in memory.
-        let each_kernel = |add: &mut dyn FnMut(&KernelEntry) -> Result<()>| {
-            assemble::write(folder, &mut blank.clone(), &mut io::sink(), add)
-        };
+        let each_kernel =
+            |add: &mut dyn FnMut(&KernelEntry) -> Result<()>| assemble::read(folder, &mut blank.clone(), add);
         if let Some(file) = self.csv {
             file.write(|file| {
                 let mut table = tidy::Tidy::new(file)?;

@@ -19,7 +19,7 @@ pub(crate) struct StreamTotals {
     pub copies: u64,
     pub bytes_copied: u64,
     /// The time that its kernels and copies took.
-    pub busy_ns: u64,
+    pub busy_nanoseconds: u64,
 }
 
 #[derive(Debug, Default)]
@@ -40,7 +40,7 @@ impl Streams {
         totals.launches += 1;
         totals.cycles += kernel.record.cycles;
         totals.warp_instructions += kernel.record.warp_instructions;
-        totals.busy_ns += kernel.end_ns.saturating_sub(kernel.start_ns);
+        totals.busy_nanoseconds += kernel.stream_end_nanoseconds.saturating_sub(kernel.stream_start_nanoseconds);
     }
 
     /// Adds the copies of `statistics`.
@@ -49,7 +49,7 @@ impl Streams {
             let totals = self.of(copy.process, copy.record.device, copy.record.stream);
             totals.copies += 1;
             totals.bytes_copied += copy.record.bytes;
-            totals.busy_ns += copy.record.end_ns.saturating_sub(copy.record.start_ns);
+            totals.busy_nanoseconds += copy.record.end_nanoseconds.saturating_sub(copy.record.start_nanoseconds);
         }
         self.0.into_values().collect()
     }

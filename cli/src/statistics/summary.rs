@@ -16,7 +16,7 @@ pub(super) struct Summary {
     all: Totals,
 }
 
-/// Sums over launches. One that only warmed the caches counts as if it had run functionally.
+/// Sums over launches.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Totals {
     pub launches: u64,
@@ -34,20 +34,23 @@ impl Totals {
         self.launches += 1;
         self.estimated_launches += u64::from(kernel.estimated.is_some());
         self.warp_instructions += record.warp_instructions;
-        if kernel.estimated.is_some() || (record.cycles > 0 && !kernel.warm_up) {
+        if record.cycles > 0 {
             self.timed_instructions += record.warp_instructions;
             self.cycles += record.cycles;
             self.nanoseconds += record.nanoseconds;
         }
     }
 
+    /// The cycles, after a `~` if some are estimated.
+    pub(crate) fn cycles_text(&self) -> String {
+        format!("{}{}", if self.estimated_launches > 0 { "~" } else { "" }, text::grouped(self.cycles))
+    }
+
     fn row(&self, name: &str) -> Vec<String> {
         let mut row = vec![name.to_owned(), text::grouped(self.launches), text::grouped(self.warp_instructions)];
         if self.cycles > 0 {
             let per_cycle = self.timed_instructions as f64 / self.cycles as f64;
-            let cycles =
-                format!("{}{}", if self.estimated_launches > 0 { "~" } else { "" }, text::grouped(self.cycles));
-            row.extend([cycles, text::duration(self.nanoseconds), format!("{per_cycle:.1}")]);
+            row.extend([self.cycles_text(), text::duration(self.nanoseconds), format!("{per_cycle:.1}")]);
         }
         row
     }

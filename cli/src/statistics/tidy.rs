@@ -5,6 +5,7 @@ use std::io::Write;
 use anyhow::Result;
 use heddle_components::gpu::{ComponentRecord, KernelRecord, LinkRecord, Named};
 
+use super::estimate::Interval;
 use super::file::{KernelEntry, Statistics};
 use crate::text::spreadsheet_text;
 
@@ -23,10 +24,10 @@ impl<W: Write> Tidy<W> {
     }
 
     pub fn add(&mut self, entry: &KernelEntry) -> Result<()> {
-        self.add_launch(entry, &entry.record)
+        self.add_launch(entry, &entry.record, entry.estimated)
     }
 
-    fn add_launch(&mut self, entry: &KernelEntry, launch: &KernelRecord) -> Result<()> {
+    fn add_launch(&mut self, entry: &KernelEntry, launch: &KernelRecord, estimated: Option<Interval>) -> Result<()> {
         let [process, device, stream, number] =
             [entry.process as u64, entry.device as u64, entry.stream, launch.launch.into()].map(|n| n.to_string());
         let owner = ["kernel".into(), process, device, stream, number, spreadsheet_text(&launch.name)];
@@ -36,10 +37,14 @@ impl<W: Write> Tidy<W> {
             ("thread_instructions", launch.thread_instructions),
         ];
         counts.into_iter().try_for_each(|(figure, count)| self.row(&owner, "", figure, count))?;
+        if let Some(Interval { low, high }) = estimated {
+            self.row(&owner, "", "estimated.low", low)?;
+            self.row(&owner, "", "estimated.high", high)?;
+        }
         self.row(&owner, "", "nanoseconds", launch.nanoseconds)?;
         launch.metrics.iter().try_for_each(|(figure, value)| self.row(&owner, "", figure, value))?;
         self.add_parts(&owner, &launch.components, &launch.links)?;
-        launch.children.iter().try_for_each(|child| self.add_launch(entry, child))
+        launch.children.iter().try_for_each(|child| self.add_launch(entry, child, None))
     }
 
     /// Adds the totals of streams and devices.
@@ -54,8 +59,11 @@ impl<W: Write> Tidy<W> {
                 ("cycles", stream.cycles),
                 ("warp_instructions", stream.warp_instructions),
             ];
-            let copies =
-                [("copies", stream.copies), ("bytes_copied", stream.bytes_copied), ("busy_ns", stream.busy_ns)];
+            let copies = [
+                ("copies", stream.copies),
+                ("bytes_copied", stream.bytes_copied),
+                ("busy_nanoseconds", stream.busy_nanoseconds),
+            ];
             counts.into_iter().chain(copies).try_for_each(|(figure, count)| self.row(&owner, "", figure, count))?;
         }
         for device in &statistics.devices {

@@ -37,7 +37,7 @@ impl<W: Write> Timeline<W> {
     }
 
     pub fn add(&mut self, entry: &KernelEntry) -> Result<()> {
-        let offset = entry.start_ns as f64 - entry.record.start_nanoseconds;
+        let offset = entry.stream_start_nanoseconds as f64 - entry.record.start_nanoseconds;
         self.add_launch(entry, &entry.record, offset, &format!("stream {}", entry.stream))
     }
 
@@ -85,7 +85,7 @@ impl<W: Write> Timeline<W> {
         for copy in &statistics.copies {
             let (record, group) = (&copy.record, Group::Streams(copy.process, copy.record.device));
             let name = serde_json::to_value(record.direction)?.as_str().unwrap_or_default().replace('_', " ");
-            let span = (record.start_ns as f64, record.end_ns as f64);
+            let span = (record.start_nanoseconds as f64, record.end_nanoseconds as f64);
             self.slice(
                 group,
                 &format!("stream {} copies", record.stream),
@@ -95,9 +95,9 @@ impl<W: Write> Timeline<W> {
             )?;
         }
         let mut ranges: Vec<_> = statistics.ranges.iter().collect();
-        ranges.sort_by_key(|range| (range.record.start_ns, std::cmp::Reverse(range.record.end_ns)));
+        ranges.sort_by_key(|range| (range.record.start_nanoseconds, std::cmp::Reverse(range.record.end_nanoseconds)));
         for range in ranges {
-            let span = (range.record.start_ns as f64, range.record.end_ns as f64);
+            let span = (range.record.start_nanoseconds as f64, range.record.end_nanoseconds as f64);
             self.slice(Group::Host(range.process), "NVTX", &range.record.name, span, json!({}))?;
         }
         Ok(writeln!(self.file, "\n]}}")?)

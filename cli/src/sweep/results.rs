@@ -11,13 +11,14 @@ use super::study::Study;
 use crate::statistics::{Statistics, Totals};
 use crate::text;
 
-const FIGURES: [&str; 9] = [
+const FIGURES: [&str; 10] = [
     "status",
     "launches",
     "warp_instructions",
     "cycles",
     "nanoseconds",
     "estimated_launches",
+    "cycles_margin",
     "speedup",
     "host_seconds",
     "jobs",
@@ -28,16 +29,24 @@ const FIGURES: [&str; 9] = [
 pub(super) struct Row<'a> {
     pub point: &'a Point,
     status: &'static str,
-    /// The sums over its jobs, and their host time, if all are done.
-    measured: Option<(Totals, f64)>,
+    /// The sums over its jobs, if all are done.
+    measured: Option<Sums>,
     /// The baseline's simulated time over this point's. Cycles would not compare across clocks.
     pub speedup: Option<f64>,
     folders: String,
 }
 
+#[derive(Clone, Copy, Debug, Default)]
+struct Sums {
+    kernels: Totals,
+    /// How far the true cycles may be from a sampled run's.
+    cycles_margin: u64,
+    host_seconds: f64,
+}
+
 pub(super) fn rows<'a>(points: &'a [Point], out: &Path) -> Result<Vec<Row<'a>>> {
     let mut rows = points.iter().map(|point| Row::of(point, out)).collect::<Result<Vec<_>>>()?;
-    let time = |row: &Row| row.measured.map(|(totals, _)| totals.nanoseconds).filter(|&time| time > 0.0);
+    let time = |row: &Row| row.measured.map(|sums| sums.kernels.nanoseconds).filter(|&time| time > 0.0);
     for workload in rows.chunk_by_mut(|one, next| one.point.workload == next.point.workload) {
         let baseline = time(&workload[0]);
         for row in workload {
@@ -53,13 +62,14 @@ impl<'a> Row<'a> {
             Some(State::Failed(_)) => ("failed", None),
             Some(_) => ("unfinished", None),
             None => {
-                let (mut totals, mut host_seconds) = (Totals::default(), 0.0);
+                let mut sums = Sums::default();
                 for job in &point.jobs {
                     let statistics = Statistics::open(&job.statistics())?;
-                    statistics.kernels.iter().for_each(|kernel| totals.add(kernel));
-                    host_seconds += statistics.host.wall_seconds;
+                    statistics.kernels.iter().for_each(|kernel| sums.kernels.add(kernel));
+                    sums.cycles_margin += statistics.sampling.map_or(0, |it| it.cycles_interval.high - it.cycles);
+                    sums.host_seconds += statistics.host.wall_seconds;
                 }
-                ("ok", Some((totals, host_seconds)))
+                ("ok", Some(sums))
             }
         };
         let folders =
@@ -69,16 +79,17 @@ impl<'a> Row<'a> {
 
     /// The cells under [`FIGURES`].
     fn figures(&self) -> [String; FIGURES.len()] {
-        let cell = |figure: fn(Totals, f64) -> String| self.measured.map(|it| figure(it.0, it.1)).unwrap_or_default();
+        let cell = |figure: fn(Sums) -> String| self.measured.map(figure).unwrap_or_default();
         [
             self.status.to_owned(),
-            cell(|totals, _| totals.launches.to_string()),
-            cell(|totals, _| totals.warp_instructions.to_string()),
-            cell(|totals, _| totals.cycles.to_string()),
-            cell(|totals, _| format!("{:.0}", totals.nanoseconds)),
-            cell(|totals, _| totals.estimated_launches.to_string()),
+            cell(|sums| sums.kernels.launches.to_string()),
+            cell(|sums| sums.kernels.warp_instructions.to_string()),
+            cell(|sums| sums.kernels.cycles.to_string()),
+            cell(|sums| format!("{:.0}", sums.kernels.nanoseconds)),
+            cell(|sums| sums.kernels.estimated_launches.to_string()),
+            cell(|sums| sums.cycles_margin.to_string()),
             self.speedup.map(|speedup| format!("{speedup:.4}")).unwrap_or_default(),
-            cell(|_, host_seconds| format!("{host_seconds:.3}")),
+            cell(|sums| format!("{:.3}", sums.host_seconds)),
             self.folders.clone(),
         ]
     }
@@ -102,7 +113,7 @@ pub(super) fn table(rows: &[Row]) -> String {
     let line = |row: &Row| {
         let mut cells = vec![format!("{} on {}", text::shortened(&row.point.workload, 40), row.point.machine.label)];
         match row.measured {
-            Some((totals, _)) => cells.extend([text::grouped(totals.cycles), text::duration(totals.nanoseconds)]),
+            Some(Sums { kernels, .. }) => cells.extend([kernels.cycles_text(), text::duration(kernels.nanoseconds)]),
             None => cells.push(row.status.to_owned()),
         }
         cells.extend(row.speedup.map(|speedup| format!("{speedup:.3}")));

@@ -5,7 +5,9 @@ use std::str::FromStr;
 
 use anyhow::{Result, ensure};
 use heddle_cuda::ron_file;
-use serde::Deserialize;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 
 use crate::options;
 use crate::target::Target;
@@ -46,7 +48,17 @@ pub(crate) struct Gpu {
 #[serde(deny_unknown_fields)]
 pub(crate) struct Axis {
     pub path: String,
+    #[serde(deserialize_with = "texts_or_numbers")]
     pub values: Vec<String>,
+}
+
+fn texts_or_numbers<'de, D: Deserializer<'de>>(values: D) -> Result<Vec<String>, D::Error> {
+    let text = |value| match value {
+        Value::String(text) => Ok(text),
+        Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
+        _ => Err(D::Error::custom("a value is a number, or text in quotes such as \"Srrip\"")),
+    };
+    Vec::deserialize(values)?.into_iter().map(text).collect()
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -8,15 +8,16 @@ use std::collections::BTreeMap;
 use heddle_engine::Time;
 use heddle_ptx::exec::{Committed, Core, Executor};
 use heddle_ptx::isa::FloatEnvironment;
-use heddle_ptx::machine::{Clock, LaunchId, Stop};
+use heddle_ptx::machine::{Clock, LaunchId, Observer, Stop};
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use serde::{Deserialize, Serialize};
 
 use super::Properties;
 use super::shared::Shared;
+use super::warm_up::RecentLines;
 use crate::dispatch::{GridShape, Placement};
-use crate::sm::{Slots, ones, set_of};
+use crate::sm::{Footprint, Slots, ones, set_of};
 
 /// How often a warp may run in one round. A turn ends at a barrier or another ordered operation.
 const TURNS: u64 = 32;
@@ -51,6 +52,9 @@ struct Sm {
     sleepers: Vec<(usize, u64)>,
     /// Blocks that have been placed here, but not started.
     arrivals: Vec<(LaunchId, u64)>,
+    /// Present if the caches are to be warmed, and empty between rounds.
+    #[serde(skip)]
+    footprint: Option<Footprint>,
 }
 
 /// What a round came to.
@@ -69,10 +73,11 @@ pub(super) struct Functional {
     sms: Vec<Sm>,
     next_sm: usize,
     executed: BTreeMap<LaunchId, Executed>,
+    pub recent_lines: Option<RecentLines>,
 }
 
 impl Functional {
-    pub fn new(properties: &Properties) -> Self {
+    pub fn new(properties: &Properties, recent_lines: Option<RecentLines>) -> Self {
         let capacity = &properties.sm;
         let sm = |_| Sm {
             slots: Slots::new(capacity.warps, capacity.blocks, capacity.sub_cores),
@@ -80,12 +85,14 @@ impl Functional {
             runnable: 0,
             sleepers: Vec::new(),
             arrivals: Vec::new(),
+            footprint: None,
         };
         Self {
             placement: Placement::new(capacity.clone(), properties.sms as usize),
             sms: (0..properties.sms).map(sm).collect(),
             next_sm: 0,
             executed: BTreeMap::new(),
+            recent_lines,
         }
     }
 
@@ -113,7 +120,8 @@ impl Functional {
             let time = now + core.time_of(turn as u64 * TURN_CYCLES);
             Clock { cycles: core.cycle_at(time), nanoseconds: time.nanoseconds() }
         });
-        let run = |(index, sm): (usize, &mut Sm)| sm.run(index, shared, &clocks);
+        let notes_lines = self.recent_lines.is_some();
+        let run = |(index, sm): (usize, &mut Sm)| sm.run(index, shared, &clocks, notes_lines);
         let (executor, _environment) = (&shared.executor, FloatEnvironment::enter());
         match pool.for_warps(warps) {
             Some(pool) => pool.install(|| {
@@ -155,7 +163,11 @@ impl Functional {
     /// Counts the round's instructions and frees the blocks that ended. Returns the launches that have no more.
     fn collect(&mut self) -> Vec<LaunchId> {
         let mut finished = Vec::new();
+        self.recent_lines.iter_mut().for_each(RecentLines::next_round);
         for (index, sm) in self.sms.iter_mut().enumerate() {
+            if let Some((recent, footprint)) = self.recent_lines.as_mut().zip(sm.footprint.as_mut()) {
+                footprint.lines.drain(..).for_each(|line| recent.note(index, line));
+            }
             sm.blocks.retain_mut(|block| {
                 let (warp_instructions, thread_instructions) = std::mem::take(&mut block.executed);
                 let total = self.executed.entry(block.launch).or_default();
@@ -204,12 +216,17 @@ fn commit_in_parallel(executor: &Executor) {
 }
 
 impl Sm {
-    fn run(&mut self, index: usize, shared: &Shared, clocks: &[Clock]) {
+    fn run(&mut self, index: usize, shared: &Shared, clocks: &[Clock], notes_lines: bool) {
         if self.blocks.is_empty() && self.arrivals.is_empty() {
             return;
         }
         let _environment = FloatEnvironment::enter();
         let mut core = shared.executor.core(index);
+        // What timed launches ran here is theirs.
+        core.take_executed();
+        if notes_lines {
+            self.footprint.get_or_insert_default();
+        }
         for (warp, _) in self.sleepers.extract_if(.., |(_, until)| *until <= clocks[0].nanoseconds) {
             self.runnable |= 1 << warp;
         }
@@ -237,7 +254,11 @@ impl Sm {
                 break;
             }
             for warp in ones(turn) {
-                let stop = core.run(warp, clock, TURN_BUDGET, None);
+                let observer = self.footprint.as_mut().map(|footprint| footprint as &mut dyn Observer);
+                let stop = core.run(warp, clock, TURN_BUDGET, observer);
+                if let Some(footprint) = &mut self.footprint {
+                    footprint.tokens.drain(..).for_each(|token| core.complete(token));
+                }
                 match stop {
                     Stop::Yielded => continue,
                     Stop::Sleeping(nanoseconds) => {

@@ -1,6 +1,7 @@
 //! The life of a launch: admitted, started, run, complete.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use heddle_engine::{JobId, Time};
 use heddle_ptx::KernelInfo;
@@ -10,6 +11,7 @@ use heddle_ptx::machine::LaunchId;
 use super::functional::{Functional, ROUND_CYCLES};
 use super::launch::Launch;
 use super::observe::LineProfile;
+use super::warm_up::RecentLines;
 use super::{ActiveLaunch, Gpu, GpuError, GpuEvent, KernelRecord, LaunchOptions, LinkRecord, Mode};
 use crate::dispatch::{Completion, Start};
 use crate::sm::{Sm, SmParameters};
@@ -78,6 +80,9 @@ impl Gpu {
         match self.timed.as_mut().filter(|_| mode == Mode::Timed) {
             Some(timed) => {
                 if self.schedule.running == 0 {
+                    for requests in self.functional.recent_lines.iter_mut().flat_map(RecentLines::take) {
+                        timed.warm_up(&requests)?;
+                    }
                     timed.catch_up(self.schedule.now)?;
                     if self.options.cold_caches && !by_device {
                         timed.reset()?;
@@ -85,7 +90,9 @@ impl Gpu {
                 }
                 timed.start(Start { grid: state.shape, by_device });
                 self.schedule.now = self.schedule.now.max(timed.simulation.now());
+                let began = Instant::now();
                 state.links = timed.simulation.link_statistics();
+                self.gathering += began.elapsed();
             }
             None => self.functional.start(state.shape),
         }
@@ -180,7 +187,7 @@ impl Gpu {
             (record.warp_instructions, record.thread_instructions) = self.functional.take_executed(id);
             return;
         };
-        let elapsed = self.clock.time_of(cycles);
+        let (began, elapsed) = (Instant::now(), self.clock.time_of(cycles));
         (record.cycles, record.nanoseconds) = (cycles, nanoseconds(elapsed));
         record.count(&timed.simulation.take_statistics(JobId(id.0), &live), &self.graph, &self.shared.properties);
         let links = timed.simulation.link_statistics().into_iter().zip(std::mem::take(&mut state.links));
@@ -188,6 +195,7 @@ impl Gpu {
         if let Some((active, profile)) = active.as_ref().and_then(|active| Some((active, active.profile.as_ref()?))) {
             record.lines = profile.lines(&active.launch);
         }
+        self.gathering += began.elapsed();
     }
 
     /// Forgets a complete launch. Its record goes to its parent, or is returned if it has none.
@@ -222,7 +230,7 @@ impl Gpu {
         let mut records: Vec<_> =
             ids.iter().rev().filter_map(|&id| self.complete(id, families.parent(id), false)).collect();
         records.reverse();
-        self.functional = Functional::new(self.properties());
+        self.functional = Functional::new(&self.shared.properties, self.functional.recent_lines.take());
         if self.timed.as_mut().is_some_and(|timed| timed.reset().is_err()) {
             // The next timed launch builds the components again, and reports what is wrong.
             self.timed = None;

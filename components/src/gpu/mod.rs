@@ -14,9 +14,11 @@ mod record;
 mod shared;
 mod timed;
 mod tracer;
+mod warm_up;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use heddle_engine::{Clock, Graph, HostStatistics, Threads, Time};
 use heddle_ptx::KernelInfo;
@@ -53,6 +55,8 @@ pub struct GpuOptions {
     pub threads: usize,
     /// Whether each timed launch on an idle GPU starts from empty caches and queues.
     pub cold_caches: bool,
+    /// Whether a timed launch finds in the caches what the functional launches before it used.
+    pub warm_caches: bool,
     /// Whether an access outside every allocation is a fault even where the hardware would map it.
     pub strict: bool,
     /// What to record beyond the default statistics.
@@ -132,6 +136,8 @@ pub struct Gpu {
     pool: functional::Pool,
     /// Built by the first timed launch.
     timed: Option<timed::Timed>,
+    /// The host's time in gathering launches' statistics.
+    gathering: Duration,
 }
 
 impl Gpu {
@@ -146,14 +152,19 @@ impl Gpu {
         );
         executor.set_strict(options.strict);
         let clock = graph.nodes_of::<Sm>().next().map(|node| node.clock()).unwrap_or_default();
+        let warms = options.warm_caches && !options.cold_caches;
         Ok(Self {
             device: device::DeviceParameters::of(&graph),
             clock,
             schedule: Schedule::default(),
             launches: BTreeMap::new(),
-            functional: functional::Functional::new(&properties),
+            functional: functional::Functional::new(
+                &properties,
+                warms.then(|| warm_up::RecentLines::new(&graph, &properties)),
+            ),
             pool: functional::Pool::new(Threads::up_to(options.threads.max(1)).count()),
             timed: None,
+            gathering: Duration::ZERO,
             shared: Arc::new(Shared::new(&graph, executor, properties, options.observe.clone())?),
             options,
             memory,
@@ -254,7 +265,9 @@ impl Gpu {
 
     /// Where the host's time went in the timed mode. Unlike all other statistics, it differs from run to run.
     pub fn host_statistics(&self) -> HostStatistics {
-        self.timed.as_ref().map(|timed| timed.simulation.host_statistics()).unwrap_or_default()
+        let mut host = self.timed.as_ref().map(|timed| timed.simulation.host_statistics()).unwrap_or_default();
+        host.statistics_seconds = self.gathering.as_secs_f64();
+        host
     }
 
     fn timed(&mut self) -> Result<&mut timed::Timed, GpuError> {

@@ -11,6 +11,8 @@ use parking_lot::Mutex;
 use super::GpuError;
 use super::shared::Shared;
 use crate::dispatch::{Completion, Dispatcher, Placement, Start};
+use crate::memory::Request;
+use crate::sm::Sm;
 
 struct Commit {
     shared: Arc<Shared>,
@@ -88,6 +90,19 @@ impl Timed {
             // Even idle time moves the clocks apart, and DRAM through its refreshes.
             self.is_used = true;
         }
+        Ok(())
+    }
+
+    /// Has the SMs of an idle GPU send `requests`, and runs until all are served.
+    pub fn warm_up(&mut self, requests: &[Request]) -> Result<(), GpuError> {
+        for requests in requests.chunk_by(|one, next| one.origin.sm == next.origin.sm) {
+            let node = self.commit.shared.sm_nodes[usize::from(requests[0].origin.sm)];
+            if let Some(sm) = self.simulation.component_mut::<Sm>(node) {
+                requests.iter().for_each(|&request| sm.warm_up_with(request));
+            }
+        }
+        self.is_used = true;
+        while self.simulation.run(Time::NEVER)? != Outcome::Idle {}
         Ok(())
     }
 

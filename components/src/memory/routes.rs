@@ -19,6 +19,9 @@ const UNREACHABLE: u16 = u16::MAX;
 /// The most paths over which one memory's addresses are spread.
 const MAX_LANES: usize = 64;
 
+/// Routes take time and room for each pair of a memory and a component that receives requests.
+const MAX_PAIRS: usize = 10_000_000;
+
 /// A way out of a component: the position of its port, and the component at the far end.
 type Exit = (usize, NodeId);
 
@@ -49,6 +52,12 @@ impl Atlas {
         let exits: Vec<_> = graph.nodes().iter().map(exits).collect();
         let mut relays = vec![false; exits.len()];
         exits.iter().flatten().for_each(|&(_, node)| relays[node.index()] = true);
+        let (memories, receivers) = (layout.memories.len(), relays.iter().filter(|&&relay| relay).count());
+        if memories * receivers > MAX_PAIRS {
+            return Err(graph.node(layout.memories[0]).blame(format!(
+                "{memories} memories times {receivers} components that receive requests is past the limit of {MAX_PAIRS} routes"
+            )));
+        }
         let relay_hops = hops_between_relays(&layout.memories, &exits, &relays);
 
         // The SMs of a partition have the same exits, and so share the work and the table.

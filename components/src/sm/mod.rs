@@ -10,6 +10,7 @@ mod blocks;
 mod coalescer;
 mod counters;
 mod extension;
+mod footprint;
 mod issue;
 mod l1;
 mod load_store;
@@ -41,6 +42,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::bits::ones;
 pub(crate) use self::counters::Stall;
 pub use self::extension::{SmExtension, SmShape};
+pub(crate) use self::footprint::Footprint;
 pub(crate) use self::parameters::{Pipes, SmParameters};
 #[doc(hidden)]
 pub use self::pipes::PipeType;
@@ -49,7 +51,7 @@ pub use self::scheduler::{WarpId, WarpScheduler, WarpSet, Warps};
 pub(crate) use self::slots::{Slots, set_of};
 use crate::dispatch::{News, Order};
 use crate::gpu::Shared;
-use crate::memory::Downstream;
+use crate::memory::{Downstream, Request};
 
 ports! {
     pub(crate) struct SmPorts {
@@ -105,6 +107,8 @@ pub(crate) struct Sm {
     report_at: Cycle,
     /// The end of the last window for which the host's cache was warmed.
     warmed_until: Cycle,
+    /// Requests that only warm the simulated caches.
+    warm_up: Vec<Request>,
 
     index: usize,
     clock: Clock,
@@ -161,6 +165,7 @@ impl Component for Sm {
             news: VecDeque::new(),
             report_at: 0,
             warmed_until: 0,
+            warm_up: Vec::new(),
             index,
             clock: build.clock(),
             parameters: parameters.clone(),
@@ -172,6 +177,9 @@ impl Component for Sm {
         if context.now() >= self.warmed_until {
             self.warmed_until = context.limit().max(context.now() + warm::SHORTEST_WINDOW);
             self.warm(context);
+        }
+        if !self.warm_up.is_empty() {
+            self.send_warm_up(context);
         }
         let _environment = FloatEnvironment::enter();
         if self.parked_for_commit & self.parked != 0 {

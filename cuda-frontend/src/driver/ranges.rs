@@ -53,14 +53,19 @@ impl State {
     /// Does nothing if the range is open already.
     pub(crate) fn open_range(&mut self, key: RangeKey, name: String) {
         let launches = self.ranges.launches..self.ranges.launches;
-        self.ranges.open.entry(key).or_insert(Range { name, start_ns: self.host_time.0, end_ns: 0, launches });
+        self.ranges.open.entry(key).or_insert(Range {
+            name,
+            start_nanoseconds: self.host_time.0,
+            end_nanoseconds: 0,
+            launches,
+        });
         self.ranges.update_region();
     }
 
     /// Does nothing if the range is not open.
     pub(crate) fn close_range(&mut self, key: RangeKey) {
         let Some(mut range) = self.ranges.open.remove(&key) else { return };
-        (range.end_ns, range.launches.end) = (self.host_time.0, self.ranges.launches);
+        (range.end_nanoseconds, range.launches.end) = (self.host_time.0, self.ranges.launches);
         self.ranges.update_region();
         self.reporter.write(Record::Range(range));
     }

@@ -55,9 +55,11 @@ impl Reporter {
     }
 
     pub(super) fn write(&mut self, record: Record) {
+        let began = Instant::now();
         if let Err(error) = self.sink.write(record) {
             self.warn(&format!("statistics are being lost: {error}"));
         }
+        self.host.record_seconds += began.elapsed().as_secs_f64();
     }
 
     /// The records so far, if they are kept in memory.
@@ -125,7 +127,7 @@ impl State {
             launch: launch.ordinal,
             blocks_done: self.hardware.blocks_done(id),
             blocks: launch.info.blocks(),
-            time_ns: self.timeline.now().0,
+            time_nanoseconds: self.timeline.now().0,
         }));
         if self.settings.records.iter().any(|folder| std::fs::remove_file(folder.join(records::WHERE_REQUEST)).is_ok())
         {

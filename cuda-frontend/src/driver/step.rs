@@ -174,8 +174,8 @@ impl State {
                 bytes: transfer.bytes(),
                 device: origin.device,
                 stream: origin.stream,
-                start_ns: start.0,
-                end_ns: self.timeline.now().0,
+                start_nanoseconds: start.0,
+                end_nanoseconds: self.timeline.now().0,
             })),
             Err(error) => self.fail(origin.context, error),
         }
@@ -209,13 +209,13 @@ impl State {
             }
             Report::Finished(id, statistics) => {
                 let Some((Task { origin, work: Work::Kernel(launch) }, start)) = self.retire(id) else { return };
+                self.selector.ended(&launch, &statistics);
                 self.reporter.write(Record::Kernel(Box::new(records::Kernel {
                     launch: launch.ordinal,
                     device: origin.device,
                     stream: origin.stream,
-                    start_ns: start.0,
-                    end_ns: self.timeline.now().0,
-                    warm_up: self.selector.ended(&launch, &statistics),
+                    start_nanoseconds: start.0,
+                    end_nanoseconds: self.timeline.now().0,
                     unfinished: is_cut_short,
                     statistics: *statistics,
                 })));

@@ -56,6 +56,7 @@ pub(crate) fn build(settings: &Settings, topology: Option<Topology>) -> Result<(
     let mut options = GpuOptions::default();
     (options.threads, options.cold_caches, options.strict) =
         (settings.thread_count(), settings.cold_caches, settings.strict);
+    options.warm_caches = settings.selection.warm_caches || settings.selection.sample;
     options.observe = settings.observe.clone();
     let mut devices = Vec::new();
     for (_, memory) in &views {
@@ -239,7 +240,7 @@ impl Hardware for Simulated {
         let totals = |(ordinal, device): (usize, &mut SimulatedDevice)| records::Device {
             device: ordinal,
             name: device.gpu.properties().name.clone(),
-            time_ns: device.now().0,
+            time_nanoseconds: device.now().0,
             statistics: device.gpu.statistics(),
         };
         self.devices.iter_mut().enumerate().map(totals).collect()

@@ -11,8 +11,8 @@ use heddle_components::gpu::{KernelRecord, Mode};
 use heddle_ptx::memory::Memory;
 use serde::{Deserialize, Serialize};
 
-use self::region::{Interest, Regions};
-use self::sampler::Sampler;
+use self::region::Regions;
+use self::sampler::{Sampler, Shape};
 use crate::Settings;
 use crate::error::Result;
 use crate::hardware::Launch;
@@ -30,8 +30,8 @@ pub struct Selection {
     pub profiler: bool,
     /// Regular expressions, one of which is found in the name of an open NVTX range.
     pub nvtx: Vec<String>,
-    /// How many launches to time before one of interest, to warm the caches.
-    pub warm_up: usize,
+    /// Have a timed launch find in the caches what the functional ones before it used. Sampling always does.
+    pub warm_caches: bool,
     /// Time only a sample of the launches.
     pub sample: bool,
     /// Save the launches of interest in this folder.
@@ -65,7 +65,6 @@ pub(crate) struct Selector {
     recorder: Option<Recorder>,
     /// Running launches, by their place among all.
     timed: BTreeSet<u64>,
-    warming: BTreeSet<u64>,
     limits: Limits,
     timed_nanoseconds: u64,
     instructions: u64,
@@ -81,7 +80,6 @@ impl Selector {
             sampler: selection.sample.then(Sampler::default),
             recorder: selection.record.as_deref().map(Recorder::new).transpose()?,
             timed: BTreeSet::new(),
-            warming: BTreeSet::new(),
             limits: settings.limits,
             timed_nanoseconds: 0,
             instructions: 0,
@@ -90,33 +88,28 @@ impl Selector {
     }
 
     pub(crate) fn starting(&mut self, launch: &Launch, memory: &Memory) -> Result<Mode> {
-        let mut interest = self.regions.interest(launch.ordinal, launch.info.kernel.name(), &launch.region);
-        if let (Some(recorder), Interest::Chosen) = (&mut self.recorder, interest) {
+        if !self.regions.contain(launch.ordinal, launch.info.kernel.name(), &launch.region) {
+            return Ok(Mode::Functional);
+        }
+        if let Some(recorder) = &mut self.recorder {
             recorder.save(&launch.info, memory)?;
         }
-        if let (Some(sampler), Interest::Chosen) = (&mut self.sampler, interest) {
-            interest = sampler.interest(sampler::Kind::of_launch(&launch.info));
-        }
-        if self.functional || interest == Interest::None {
+        let is_passed_over = |sampler: &mut Sampler| !sampler.chooses(Shape::of_launch(&launch.info));
+        if self.functional || self.sampler.as_mut().is_some_and(is_passed_over) {
             return Ok(Mode::Functional);
         }
         self.timed.insert(launch.ordinal);
-        if interest == Interest::WarmUp {
-            self.warming.insert(launch.ordinal);
-        }
         Ok(Mode::Timed)
     }
 
-    /// Notes the end of a launch, and says whether it was timed only to warm the caches.
-    pub(crate) fn ended(&mut self, launch: &Launch, record: &KernelRecord) -> bool {
+    pub(crate) fn ended(&mut self, launch: &Launch, record: &KernelRecord) {
         let instructions = record.warp_instructions;
         let was_timed = self.timed.remove(&launch.ordinal);
         self.kernels += 1;
         self.instructions += instructions;
         if let Some(sampler) = &mut self.sampler {
-            sampler.learn(sampler::Kind::of_launch(&launch.info), instructions, was_timed);
+            sampler.learn(Shape::of_launch(&launch.info), instructions, was_timed);
         }
-        self.warming.remove(&launch.ordinal)
     }
 
     /// Notes that the running kernels have run for this long.

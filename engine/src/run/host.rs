@@ -30,6 +30,8 @@ pub struct HostStatistics {
     pub critical_path_seconds: f64,
     /// Core counts, and the speed-up over one core if each window's islands were spread evenly.
     pub projected_speed_ups: Vec<(usize, f64)>,
+    /// Time between runs in which their owner gathered statistics, if it says.
+    pub statistics_seconds: f64,
     /// Windows run. Those in which nothing happens are skipped.
     pub windows: u64,
     /// How often islands were dealt out anew.
@@ -104,6 +106,7 @@ impl Meter {
             serial_seconds: scaled(self.serial),
             critical_path_seconds: scaled(self.longest),
             projected_speed_ups: PROJECTED_CORES.into_iter().zip(self.projected.map(speed_up)).collect(),
+            statistics_seconds: 0.0,
             windows: self.windows,
             rebalances: self.rebalances,
             workers: busy.enumerate().map(worker).collect(),

@@ -54,7 +54,8 @@ impl LinkStatistics {
 }
 
 fn picoseconds(clock: Clock, cycles: u64) -> u64 {
-    (u128::from(cycles) * u128::from(clock.period().0) / 1000) as u64
+    let period = clock.period().0;
+    cycles / 1000 * period + cycles % 1000 * period / 1000
 }
 
 pub(super) fn statistics(graph: &Graph, crew: &Crew) -> Vec<LinkStatistics> {

@@ -46,6 +46,7 @@ pub trait Counter {
 }
 
 impl Counter for u64 {
+    #[inline]
     fn add_to(&self, group: &mut Group, position: &mut usize, name: &'static str) {
         group.add_sum(position, || name.into(), *self);
     }

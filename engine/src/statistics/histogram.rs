@@ -1,6 +1,7 @@
 //! A histogram that costs nothing until it is used.
 
 use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
 
 type Buckets = hdrhistogram::Histogram<u64>;
 
@@ -75,10 +76,13 @@ impl Histogram {
         buckets.iter_recorded().map(|bin| (bin.value_iterated_to(), bin.count_at_value())).collect()
     }
 
-    fn flushed(&self) -> Option<Box<Buckets>> {
+    fn flushed(&self) -> Option<Cow<'_, Buckets>> {
+        if self.batch.is_empty() {
+            return self.buckets.as_deref().map(Cow::Borrowed);
+        }
         let mut copy = self.clone();
         copy.flush();
-        copy.buckets
+        copy.buckets.map(|buckets| Cow::Owned(*buckets))
     }
 }
 

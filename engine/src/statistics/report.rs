@@ -53,6 +53,7 @@ impl Group {
 
     /// The metric at `position`, which moves on. Every struct of one type has the same layout, so only the first
     /// spends time on names.
+    #[inline]
     fn next(&mut self, position: &mut usize, new: impl FnOnce() -> (Name, Metric)) -> &mut Metric {
         if *position == self.metrics.len() {
             self.metrics.push(new());
@@ -61,6 +62,7 @@ impl Group {
         &mut self.metrics[*position - 1].1
     }
 
+    #[inline]
     pub(super) fn add_sum(&mut self, position: &mut usize, name: impl FnOnce() -> Name, count: u64) {
         if let Metric::Sum(sum) = self.next(position, || (name(), Metric::Sum(0))) {
             *sum += count;

@@ -52,11 +52,11 @@ pub(super) fn expand(topology: &Topology) -> Result<Graph> {
         link_repeats: 0,
     };
     expander.body(&document, &scope, main)?;
-    expander.overrides.check_used(&scope)?;
     let mut graph = expander.builder.finish(clocks.clone(), threshold, epoch);
     graph.name = topology.name.clone();
     graph.description = document.field("description").map_or(Ok(""), Value::text)?.to_owned();
     (graph.parameters, graph.sections) = (parameters, sections);
+    expander.overrides.check_used(&scope, &graph)?;
     Ok(graph)
 }
 

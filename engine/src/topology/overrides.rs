@@ -4,7 +4,7 @@ use super::files::FIELDS;
 use super::merge::merge;
 use super::path::{self, Step};
 use crate::config::{Field, Kind, Scope, Value};
-use crate::{Error, Result, SectionType};
+use crate::{Error, Graph, Result, SectionType};
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
@@ -19,25 +19,28 @@ fn nested<'a>(names: impl DoubleEndedIterator<Item = &'a str>, assignment: &Fiel
     })
 }
 
-/// The names of the components of the machine and of every group.
-fn component_names(document: &Value) -> Result<BTreeSet<String>> {
+/// The names of the `components`, or of the `links`, of the machine and of every group.
+fn names_in(document: &Value, table: &str) -> Result<BTreeSet<String>> {
     let mut names = BTreeSet::new();
     for body in document.fields_of("groups")?.iter().map(|group| &group.value).chain([document]) {
-        names.extend(body.fields_of("components")?.iter().map(|component| component.name.clone()));
+        names.extend(body.fields_of(table)?.iter().map(|member| member.name.clone()));
     }
     Ok(names)
 }
 
 /// Applies the assignments to parameters and top-level fields, and returns the rest.
 pub(super) fn apply_top_level<'a>(document: &mut Value, assignments: &'a [Field]) -> Result<Vec<&'a Field>> {
-    let components = component_names(document)?;
+    let (components, links) = (names_in(document, "components")?, names_in(document, "links")?);
     let mut rest = Vec::new();
     for assignment in assignments {
         let mut names: Vec<&str> = path::split(&assignment.name).collect();
         let is_component = components.contains(names[0]);
         let parameter = |name: &str| document.field("parameters").and_then(|parameters| parameters.field(name));
         let is_section = SectionType::all().iter().any(|section| section.name == names[0]);
-        if parameter(names[0]).is_some() && (names.len() == 1 || !is_component) {
+        // A component or a link may have a parameter's name, and a number has no fields.
+        let has_fields =
+            |value: &Value| !is_component && !links.contains(names[0]) && !matches!(value.kind, Kind::Number(_));
+        if parameter(names[0]).is_some_and(|value| names.len() == 1 || has_fields(value)) {
             names.insert(0, "parameters");
         } else if matches!(names[0], "components" | "links")
             || is_component
@@ -101,7 +104,7 @@ impl<'a> Overrides<'a> {
             })
         };
         let list = assignments.into_iter().map(prepare).collect::<Result<_>>()?;
-        Ok(Overrides { list, components: component_names(document)?, paths: BTreeSet::new() })
+        Ok(Overrides { list, components: names_in(document, "components")?, paths: BTreeSet::new() })
     }
 
     /// The declaration of the component or group at `place`. A path that goes on to one of `members` isn't for it.
@@ -145,7 +148,7 @@ impl<'a> Overrides<'a> {
     }
 
     /// Refuses an assignment that matched nothing.
-    pub fn check_used(&self, scope: &Scope) -> Result<()> {
+    pub fn check_used(&self, scope: &Scope, graph: &Graph) -> Result<()> {
         let Some(Override { assignment, steps, .. }) = self.list.iter().find(|change| !change.used) else {
             return Ok(());
         };
@@ -153,6 +156,10 @@ impl<'a> Overrides<'a> {
         let known = (1..=names.len()).take_while(|&length| self.paths.contains(&names[..length].join("."))).count();
         if known > 0 && steps[..known].iter().any(|step| step.elements.is_some()) || known == names.len() {
             return Err(assignment.origin.error(format!("`{}` picks nothing", assignment.name)));
+        }
+        let (settings, ending) = (graph.settings(), format!(".{}", assignment.name));
+        if let Some((whole, _)) = settings.iter().find(|(path, _)| path.ends_with(&ending)) {
+            return Err(Error::unknown("path", &assignment.name, [whole]).at(&assignment.origin));
         }
         let sections = SectionType::all().into_iter().map(|section| section.name);
         let top_level = scope.names().chain(["clocks", "window", "epoch"]).chain(sections);

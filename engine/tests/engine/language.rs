@@ -109,6 +109,8 @@ fn a_misspelt_name_gets_its_line_and_the_nearest() {
     }
     assert_refused(graph(&["server.sise=1"]), &["--set", "did you mean `size`?"]);
     assert_refused(graph(&["storag=1"]), &["--set", "did you mean `storage`?"]);
+    assert_refused(graph(&["size=1"]), &["--set", "did you mean `server.size`?"]);
+    assert_refused(graph(&["net.pattern=Whatever"]), &["The choices are", "OneToOne", "Blocks"]);
 }
 
 #[test]

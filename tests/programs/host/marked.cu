@@ -5,7 +5,13 @@
 __global__ void step() {}
 
 int main() {
+  void* memory;
+  char bytes[256] = {};
+  cudaMalloc(&memory, sizeof bytes);
   nvtxRangePushA("outer");
+  cudaMemcpy(memory, bytes, sizeof bytes, cudaMemcpyHostToDevice);
+  cudaMemset(memory, 0, 64);
+  cudaMemcpy(bytes, memory, 16, cudaMemcpyDeviceToHost);
   step<<<1, 1>>>();
   cudaProfilerStart();
   nvtxDomainHandle_t domain = nvtxDomainCreateA("domain");
@@ -15,7 +21,7 @@ int main() {
   nvtxDomainRangePushEx(domain, &attributes);
   step<<<1, 1>>>();
   nvtxDomainRangePop(domain);
-  const nvtxRangeId_t range = nvtxRangeStartW(L"wide é");
+  const nvtxRangeId_t range = nvtxRangeStartW(L"wide <\"é\">");
   nvtxRangePop();
   step<<<1, 1>>>();
   nvtxRangeEnd(range);

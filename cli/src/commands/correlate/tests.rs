@@ -15,7 +15,7 @@ fn scan() -> Statistics {
             "name": name, "grid": [blocks, 1, 1], "block": [1024, 1, 1], "cycles": cycles,
             "metrics": {"l1_hit_rate": 0.5},
             "components": {"dram": {"kind": "Dram", "count": 1, "counters": {"bytes_read": 1_086_720}, "latencies": {}}},
-            "process": 0, "index": 0, "device": 0, "stream": 0, "start_ns": 0, "end_ns": 0,
+            "process": 0, "index": 0, "device": 0, "stream": 0, "stream_start_nanoseconds": 0, "stream_end_nanoseconds": 0,
         })
     };
     let kernels = [

@@ -4,6 +4,7 @@ mod checkpoint;
 mod diagnosis;
 mod sm;
 mod statistics;
+mod topologies;
 
 use std::sync::Arc;
 

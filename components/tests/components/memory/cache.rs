@@ -97,10 +97,17 @@ fn a_write_at_home_takes_the_twins_copy_back() {
 fn a_trace_is_replayed_as_spreadsheets_save_it() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("the trace.csv");
-    let text = "\u{feff}cycle,address,operation,sectors\r\n500,0x1000,read,3\r\n\r\n1500, 4096 ,Read,1\r\n1500,0x80,write,\r\n";
-    std::fs::write(&path, text).unwrap();
-    let replay = cache(&["traffic.pattern=Trace", &format!("traffic.trace={path:?}")]);
-    let counts = ["sectors_read", "read_hits", "sectors_written"].map(|name| replay.total("cache", name));
-    assert_eq!(counts, [3, 1, 4]);
-    assert_near(replay.cycles(), 1010.0, 0.01);
+    let clean = "cycle,address,operation,sectors\n500,0x1000,read,3\n1500, 4096 ,Read,1\n1500,0X80,write,\n";
+    for text in [
+        format!("\u{feff}{}", clean.replace('\n', "\r\n\r\n")),
+        format!("A title\nsep=;\n{};;;\n  \n", clean.replace(',', ";").replace("address", "\"Address\"")),
+        format!("# by address\n{}# the end\n", clean.replace(',', "\t")),
+        "launch,cycle,address,operation,sectors\n0,500,4096,read,3\n1,1000,4096,read,1\n1,1000,128,write,\n".into(),
+    ] {
+        std::fs::write(&path, &text).unwrap();
+        let replay = cache(&["traffic.pattern=Trace", &format!("traffic.trace={path:?}")]);
+        let counts = ["sectors_read", "read_hits", "sectors_written"].map(|name| replay.total("cache", name));
+        assert_eq!(counts, [3, 1, 4], "{text}");
+        assert_near(replay.cycles(), 1010.0, 0.01);
+    }
 }

@@ -53,6 +53,14 @@ fn a_bad_trace_is_refused_with_its_line() {
     let path = folder.path().join("trace.csv");
     let settings = ["traffic.pattern=Trace", &format!("traffic.trace={path:?}")];
     assert_refused(&two_levels(), &settings, &["can't read", "trace.csv"]);
-    std::fs::write(&path, "address\n0x10\nlots\n").unwrap();
-    assert_refused(&two_levels(), &settings, &["trace.csv:3", "`lots` is no address"]);
+    for (text, cause) in [
+        ("A title\naddress\n0x10\nlots\n", "trace.csv:4: `lots` is no address"),
+        ("cycle,address\n#N/A,16\n", "trace.csv:2: `cycle` is a whole number, not `#N/A`"),
+        ("cycle,address\n16\n", "trace.csv:2: the header has 2 columns, and this row 1"),
+        ("cycle,address\n", "has no rows"),
+        ("16\n32\n", "needs a CSV header"),
+    ] {
+        std::fs::write(&path, text).unwrap();
+        assert_refused(&two_levels(), &settings, &[cause]);
+    }
 }

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use super::options::{Options, number};
 
 const WARP_SIZE: f64 = 32.0;
+const SECTOR_BYTES: f64 = 32.0;
 const LINE_BYTES: f64 = 128.0;
 /// heddle's bound on the ways of a cache and the queue of a DRAM scheduler.
 const MOST_ENTRIES: f64 = 64.0;
@@ -234,7 +235,11 @@ impl Mapping {
             let bytes = width * self.options.number("gpgpu_n_mem_per_ctrlr")?.unwrap_or(1.0);
             self.set("dram.standard.bus_bits", bytes * 8.0);
             let burst = bytes * self.options.number("gpgpu_dram_burst_length")?.unwrap_or(4.0);
-            self.set("dram.standard.burst_bytes", burst);
+            let possible = burst.clamp(SECTOR_BYTES, LINE_BYTES);
+            self.set("dram.standard.burst_bytes", possible);
+            if possible != burst {
+                self.notes.push(format!("-gpgpu_dram_burst_length: a burst has {possible} bytes, not {burst}"));
+            }
         }
         if let Some(scheduler) = self.options.number("gpgpu_dram_scheduler")? {
             self.set("dram.scheduler", if scheduler == 0.0 { "Fcfs" } else { "FrFcfs" });
