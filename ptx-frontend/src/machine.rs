@@ -32,6 +32,9 @@ pub struct MachineReg(pub u32);
 pub struct MachineCode {
     /// In layout order: an operation falls through to the next one.
     pub ops: Vec<MachineOp>,
+    /// How many of the last operations are detours: routines that a warp runs between two others, for rare operands.
+    #[doc(hidden)]
+    pub detour_ops: u32,
 }
 
 /// One instruction of the hardware, which takes one issue slot.
@@ -60,6 +63,12 @@ pub struct MachineOp {
     /// Whether a load is of constants or arguments, which don't go through the load/store unit.
     #[doc(hidden)]
     pub reads_constants: bool,
+    /// Whether the last value that it reads is a predicate that it needs at issue, sooner than an operand.
+    #[doc(hidden)]
+    pub is_guarded: bool,
+    /// Whether it is a barrier at which the warp waits for its block.
+    #[doc(hidden)]
+    pub awaits_block: bool,
 }
 
 impl MachineOp {
@@ -81,7 +90,15 @@ impl MachineOp {
             merges_lanes: false,
             is_floating: false,
             reads_constants: false,
+            is_guarded: false,
+            awaits_block: false,
         }
+    }
+
+    /// Makes it wait for the predicate that guards it.
+    pub(crate) fn guard(&mut self, predicate: &[MachineReg]) {
+        self.reads.extend_from_slice(predicate);
+        self.is_guarded |= !predicate.is_empty();
     }
 }
 
@@ -126,14 +143,16 @@ pub enum Unit {
     Convert,
     /// Arithmetic and constant loads done once for a whole warp.
     Uniform,
-    /// A branch, call or return.
+    /// A branch, call or return, or a point where lanes rejoin. With [`Flow::Next`], it is a jump to the next operation.
     Branch,
-    /// Bookkeeping that only takes a slot: reconvergence, warp synchronisation, exit.
+    /// Bookkeeping that only takes a slot: naming a point of reconvergence, warp synchronisation, exit.
     Control,
     /// A read of a special register, such as the thread's index.
     SpecialRegister,
-    /// An exchange between lanes that goes through the load/store unit: shuffle, match, reduce.
+    /// An exchange between lanes that goes through the load/store unit: shuffle, match.
     Shuffle,
+    /// A reduction over a warp's lanes.
+    Reduce,
     /// A load, store, atomic, constant load, texture fetch or asynchronous copy. Its accesses tell which.
     Memory,
     /// A block, cluster or `mbarrier` arrival or wait.

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use heddle_engine::{Context, Cycle, JobId, Result};
-use heddle_ptx::machine::{LaunchId, OpIndex};
+use heddle_ptx::machine::LaunchId;
 use serde::{Deserialize, Serialize};
 
 use super::counters::Stall;
+use super::instructions::InstructionCache;
 use super::parameters::SmParameters;
 use super::program::Program;
 use super::replay::Timer;
@@ -26,33 +27,13 @@ pub(super) struct Resident {
     pub launch: Option<Arc<ActiveLaunch>>,
     #[serde(skip)]
     pub program: Program,
-    pub code: ColdCode,
+    pub code: InstructionCache,
     /// Warp instructions that the dispatcher has not been told of.
     pub unreported: u64,
     blocks: u32,
     active_since: Cycle,
     arguments_at: Cycle,
     carve_out: u32,
-}
-
-/// How far the SM has got with fetching code that it has not run before. The fetch runs ahead in layout order.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(super) struct ColdCode {
-    frontier: OpIndex,
-    frontier_at: Cycle,
-}
-
-impl ColdCode {
-    /// When the operations `first..end`, of which the first is wanted at `cycle`, will have been fetched.
-    #[inline]
-    pub fn fetch(&mut self, first: OpIndex, end: OpIndex, cycle: Cycle, cycles_each: u32) -> Cycle {
-        if end > self.frontier {
-            let cold = end - first.max(self.frontier);
-            (self.frontier, self.frontier_at) =
-                (end, self.frontier_at.max(cycle) + u64::from(cold) * u64::from(cycles_each));
-        }
-        self.frontier_at.saturating_sub(u64::from(self.frontier - end) * u64::from(cycles_each))
-    }
 }
 
 impl Sm {
@@ -84,9 +65,10 @@ impl Sm {
         let active = self.attach(at)?;
         self.residents[at].carve_out = self.parameters.capacity().carve_out(&active.needs);
         // The instruction cache keeps the last kernel.
-        if let Some((_, code)) = self.last_code.filter(|&(kernel, _)| kernel == active.kernel_number) {
-            self.residents[at].code = code;
-        }
+        self.residents[at].code = match &self.last_code {
+            Some((kernel, code)) if *kernel == active.kernel_number => code.clone(),
+            _ => InstructionCache::new(&self.residents[at].program.code, &self.parameters),
+        };
         let running = self.residents.iter().filter(|resident| resident.blocks > 0).map(|resident| resident.carve_out);
         let carve_out = running.fold(self.residents[at].carve_out, u32::max);
         self.l1.restart(self.parameters.l1.size - carve_out);

@@ -112,10 +112,11 @@ impl Sm {
             // A copy reaches the banks as fills do, between the passes of the warps.
             now + passes + u64::from(self.parameters.shared.latency)
         } else {
+            let update = if access.kind == AccessKind::Atomic { shared.atomic_latency } else { 0 };
             // Each further pass delays the result by two cycles, though it holds the banks for one.
             self.use_banks(index, access.passes.into(), now)
                 + passes.saturating_sub(1)
-                + u64::from(self.parameters.shared.latency)
+                + u64::from(self.parameters.shared.latency + update)
         };
         match self.target(index, access.kind) {
             Some(Target::Slot(_)) => self.warps[index].expect_result(ready_at),

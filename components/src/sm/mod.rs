@@ -11,6 +11,7 @@ mod coalescer;
 mod counters;
 mod extension;
 mod footprint;
+mod instructions;
 mod issue;
 mod l1;
 mod load_store;
@@ -101,7 +102,7 @@ pub(crate) struct Sm {
     slots: Slots,
     next_warp_at: Cycle,
     /// The last kernel that ran here, and how much of it was fetched.
-    last_code: Option<(u32, blocks::ColdCode)>,
+    last_code: Option<(u32, instructions::InstructionCache)>,
     dispatcher: Duplex<News, Order>,
     news: VecDeque<News>,
     report_at: Cycle,

@@ -78,6 +78,8 @@ parameters! {
         special: PipeParameters = pipe(4, 17),
         /// Arithmetic that is the same for a whole warp.
         uniform: PipeParameters = pipe(16, 6),
+        /// Reductions over a warp.
+        reduce: PipeParameters = pipe(4, 37),
         /// Reads of special registers.
         special_register: PipeParameters = pipe(8, 24),
         /// Branches. The latency is that of one not taken.
@@ -90,12 +92,18 @@ parameters! {
         extra: Vec<ExtraPipe> = Vec::new(),
         /// What a result loses on its way to another pipe.
         forwarding: u32 [cycles] = 1,
-        /// What a predicate loses on its way to a branch.
+        /// What a predicate loses on its way to a branch, or to an operation that it guards.
         predicate_to_branch: u32 [cycles] = 8,
         /// What a taken branch costs beyond one not taken.
-        taken_branch: u32 [cycles] = 7,
+        taken_branch: u32 [cycles] = 5,
         /// What a call, a return or an indexed branch costs beyond that.
         indirect_branch: u32 [cycles] = 20,
+        /// How long one of those holds the branch unit.
+        indirect_interval: u32 [cycles] = 11,
+        /// What a barrier costs the warp that reaches it last.
+        barrier: u32 [cycles] = 14,
+        /// The arithmetic that issues within so long after a barrier goes on while the warp waits.
+        barrier_shadow: u32 [cycles] = 6,
     }
 }
 
@@ -134,6 +142,8 @@ parameters! {
         banks: u32 = 32,
         /// From a load's issue to its result, if it takes one pass.
         latency: u32 [cycles] = 23,
+        /// What an atomic adds to that.
+        atomic_latency: u32 [cycles] = 3,
         /// The latency of another SM's shared memory in a cluster.
         remote_latency: u32 [cycles] = 190,
         /// The bandwidth to other SMs' shared memory.
@@ -194,8 +204,8 @@ parameters! {
         constant: ConstantParameters = ConstantParameters::default(),
         /// The texture unit.
         texture: TextureParameters = TextureParameters::default(),
-        /// From the last warp's arrival at a barrier until the first goes on.
-        barrier_latency: u32 [cycles] = 12,
+        /// From the last warp's arrival at a barrier until the first of the others goes on.
+        barrier_latency: u32 [cycles] = 16,
         /// From one warp's release from a barrier to the next one's.
         barrier_interval: u32 [cycles] = 2,
         /// The least time that a device-wide fence takes.
@@ -208,8 +218,14 @@ parameters! {
         warp_interval: u32 [cycles] = 1,
         /// What the SM's first block of a launch waits for the kernel's arguments.
         argument_latency: u32 [cycles] = 470,
-        /// The time to fetch an instruction that the SM has not run before.
-        cold_instruction: u32 [cycles] = 3,
+        /// The instructions that the SM's cache holds.
+        cached_instructions: u32 = 2048,
+        /// The time to fetch an instruction that is not in that cache.
+        cold_instruction: f64 [cycles] = 2.6,
+        /// How many of a kernel's first instructions its launch brings near the SM.
+        prefetched_instructions: u32 = 4096,
+        /// The time to fetch any later one for the first time.
+        distant_instruction: f64 [cycles] = 14.0,
         /// How often the SM tells the dispatcher what it has issued.
         report_interval: u32 [cycles] = 1024,
     }
@@ -245,6 +261,11 @@ impl SmParameters {
             (self.l1.tags_per_cycle > 0, "`l1.tags_per_cycle` must not be 0"),
             (self.l1.mshrs <= super::l1::MAX_MSHRS, "`l1.mshrs` must be at most 4096"),
             (self.texture.lanes > 0, "`texture.lanes` must not be 0"),
+            ((1..=1 << 20).contains(&self.cached_instructions), "`cached_instructions` must be 1 to 1048576"),
+            (
+                [self.cold_instruction, self.distant_instruction].iter().all(|cycles| (0.0..=1e6).contains(cycles)),
+                "`cold_instruction` and `distant_instruction` must be 0 to a million",
+            ),
             (self.report_interval > 0, "`report_interval` must not be 0"),
         ];
         rules.into_iter().find(|(holds, _)| !holds).map_or(Ok(()), |(_, rule)| Err(rule.into()))

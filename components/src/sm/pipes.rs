@@ -38,6 +38,8 @@ choices! {
         Texture,
         /// The constant cache.
         Constant,
+        /// The unit that reduces over a warp.
+        Reduce,
         /// The pipes of plug-in instructions.
         Extra,
     }
@@ -105,7 +107,7 @@ impl Pipes {
             Unit::Imad => on(Pipe::Imad, &self.imad),
             Unit::ImadWide => on(Pipe::Imad, &self.imad).map(|pass| Cost {
                 interval: 2 * pass.interval,
-                latency: pass.latency + pass.interval,
+                latency: 2 * pass.latency + self.forwarding,
                 ..pass
             }),
             Unit::Fp32 => on(Pipe::Fp32, &self.fp32),
@@ -113,6 +115,7 @@ impl Pipes {
             Unit::Fp64 => on(Pipe::Fp64, &self.fp64),
             Unit::Special | Unit::Convert => on(Pipe::Special, &self.special),
             Unit::Uniform => on(Pipe::Uniform, &self.uniform).or_else(|_| self.cost(Unit::Alu)),
+            Unit::Reduce => on(Pipe::Reduce, &self.reduce),
             Unit::SpecialRegister => on(Pipe::SpecialRegister, &self.special_register),
             Unit::Branch => on(Pipe::Branch, &self.branch),
             Unit::Tensor(work) => self.matrix_cycles(work).map(|cycles| Cost {

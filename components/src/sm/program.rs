@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use heddle_ptx::machine::{Flow, MachineCode, MachineOp, Unit};
+use heddle_ptx::machine::{Flow, MachineCode, MachineOp, MachineReg, Unit};
 use serde::{Deserialize, Serialize};
 
 use super::parameters::Pipes;
@@ -58,7 +58,8 @@ impl Program {
     pub fn new(code: Arc<MachineCode>, pipes: &Pipes) -> Result<Self, (String, u32)> {
         let costs = costs(&code.ops, pipes)?;
         let entries = scoreboard::plan(&code.ops, is_tracked);
-        let stalls = stalls(&code.ops, &costs, pipes);
+        let mut stalls = stalls(&code.ops, &costs, pipes);
+        overlap_barriers(&code.ops, &mut stalls, pipes);
         let narrow = |cycles: u32| cycles.try_into().unwrap_or(u16::MAX);
         let timed = |index: usize| TimedOp {
             waits: entries[index].waits,
@@ -83,18 +84,29 @@ impl Program {
 
 fn is_tracked(op: &MachineOp) -> bool {
     use Unit::*;
-    matches!(op.unit, Memory | Shuffle | Special | Convert | SpecialRegister | Barrier | Plugin(_))
+    matches!(op.unit, Memory | Shuffle | Reduce | Special | Convert | SpecialRegister | Barrier | Plugin(_))
 }
 
-/// Each operation's cost. A move goes to the ALU or the multiplier, whichever has had less work lately.
+/// Each operation's cost. A move goes to the ALU or the multiplier, whichever has had less work lately. Some
+/// half-precision arithmetic goes to the tensor core.
 fn costs(ops: &[MachineOp], pipes: &Pipes) -> Result<Vec<Cost>, (String, u32)> {
     const MEMORY_CYCLES: i32 = 16;
-    let mut alu_lead = 0;
-    let cost = |op: &MachineOp| {
+    const FP16_PER_TENSOR: u32 = 4;
+    let (mut alu_lead, mut fp16_ops) = (0, 0);
+    let cost = |(index, op): (usize, &MachineOp)| {
         let unit = if op.unit == Unit::Move && alu_lead > 0 && pipes.imad.lanes > 0 { Unit::Imad } else { op.unit };
         let mut cost = pipes.cost(unit).map_err(|lacking| (lacking, op.line))?;
         if op.reads_constants {
             cost.pipe = Pipe::Constant as u8;
+        }
+        cost.interval = cost.interval.max(match op.flow {
+            Flow::Indirect => pipes.indirect_interval,
+            Flow::Branch(target) if target as usize <= index => pipes.taken_branch,
+            _ => 0,
+        });
+        if op.unit == Unit::Fp16 && pipes.tensor.f16 > 0 {
+            fp16_ops += 1;
+            cost.pipe = if fp16_ops % FP16_PER_TENSOR == 0 { Pipe::Tensor as u8 } else { cost.pipe };
         }
         alu_lead += match Pipe::at(cost.pipe) {
             Pipe::Alu => cost.interval as i32,
@@ -104,12 +116,13 @@ fn costs(ops: &[MachineOp], pipes: &Pipes) -> Result<Vec<Cost>, (String, u32)> {
         alu_lead = alu_lead.clamp(-MEMORY_CYCLES, MEMORY_CYCLES);
         Ok(cost)
     };
-    ops.iter().map(cost).collect()
+    ops.iter().enumerate().map(cost).collect()
 }
 
 /// When each register's fixed-latency result is ready, for a warp that runs alone.
 struct Results<'a> {
     ready: Vec<(u64, Pipe)>,
+    issued: Vec<u64>,
     pipes: &'a Pipes,
 }
 
@@ -118,19 +131,24 @@ impl Results<'_> {
         let ready = |&(cycle, from): &(u64, Pipe)| {
             let delay = match (from, Pipe::at(cost.pipe)) {
                 (Pipe::None, _) | (Pipe::Fp32, Pipe::Imad) | (Pipe::Imad, Pipe::Fp32) => 0,
-                (_, Pipe::Branch) => self.pipes.forwarding + self.pipes.predicate_to_branch,
+                (Pipe::Fp16, Pipe::Tensor) | (Pipe::Tensor, Pipe::Fp16) if op.unit == Unit::Fp16 => 0,
                 (from, to) if from == to => 0,
                 _ => self.pipes.forwarding,
             };
             cycle + u64::from(delay)
         };
-        op.reads.iter().map(|register| ready(&self.ready[register.0 as usize])).max().unwrap_or(0)
+        let result = |register: &MachineReg| self.ready[register.0 as usize];
+        let to_guard = u64::from(self.pipes.alu.latency + self.pipes.forwarding + self.pipes.predicate_to_branch);
+        let guard = op.reads.last().filter(|guard| op.is_guarded && result(guard).1 != Pipe::None);
+        let guard = guard.map(|guard| self.issued[guard.0 as usize] + to_guard);
+        op.reads.iter().map(|register| ready(&result(register))).chain(guard).max().unwrap_or(0)
     }
 }
 
 /// The cycles from each operation's issue until the next one's operands are ready.
 fn stalls(ops: &[MachineOp], costs: &[Cost], pipes: &Pipes) -> Vec<u32> {
-    let mut results = Results { ready: vec![(0, Pipe::None); scoreboard::register_count(ops)], pipes };
+    let registers = scoreboard::register_count(ops);
+    let mut results = Results { ready: vec![(0, Pipe::None); registers], issued: vec![0; registers], pipes };
     let mut pipe_free = [0; MAX_PIPES];
     let mut now = 0;
     let stall = |(index, (op, &cost)): (usize, (&MachineOp, &Cost))| {
@@ -138,10 +156,16 @@ fn stalls(ops: &[MachineOp], costs: &[Cost], pipes: &Pipes) -> Vec<u32> {
         pipe_free[usize::from(cost.pipe)] = now + u64::from(cost.interval);
         let fixed = !is_tracked(op) && !matches!(op.unit, Unit::AsyncTensor { .. });
         let result = if fixed { (now + u64::from(cost.latency), Pipe::at(cost.pipe)) } else { (0, Pipe::None) };
-        op.writes.iter().for_each(|register| results.ready[register.0 as usize] = result);
+        for register in &op.writes {
+            (results.ready[register.0 as usize], results.issued[register.0 as usize]) = (result, now);
+        }
 
         let mut next = now + if op.unit == Unit::Branch { u64::from(cost.latency.max(1)) } else { 1 };
-        next += if op.flow == Flow::Indirect { pipes.indirect_branch.into() } else { 0 };
+        next += u64::from(match (op.unit, op.flow) {
+            (_, Flow::Indirect) => pipes.indirect_branch,
+            (Unit::Branch, Flow::Next) => pipes.taken_branch,
+            _ => 0,
+        });
         let ready_at = |at: usize| ops.get(at).map_or(0, |op| results.operands_ready(op, costs[at]));
         if !matches!(op.flow, Flow::Jump(_) | Flow::End) {
             next = next.max(ready_at(index + 1));
@@ -155,6 +179,22 @@ fn stalls(ops: &[MachineOp], costs: &[Cost], pipes: &Pipes) -> Vec<u32> {
         (next - std::mem::replace(&mut now, next)) as u32
     };
     ops.iter().zip(costs).enumerate().map(stall).collect()
+}
+
+/// A warp blocks only some cycles after a barrier, so the arithmetic that follows it runs while the warp waits.
+fn overlap_barriers(ops: &[MachineOp], stalls: &mut [u32], pipes: &Pipes) {
+    use Unit::*;
+    for barrier in (0..ops.len()).filter(|&index| ops[index].awaits_block) {
+        let (mut elapsed, mut slots) = (stalls[barrier], 0);
+        for (op, stall) in ops.iter().zip(&mut *stalls).skip(barrier + 1) {
+            if elapsed > pipes.barrier_shadow || !matches!(op.unit, Alu | Move | Imad | Fp32 | Uniform) {
+                break;
+            }
+            elapsed += std::mem::replace(stall, 1);
+            slots += 1;
+        }
+        stalls[barrier] = elapsed.max(pipes.barrier).saturating_sub(slots).max(1);
+    }
 }
 
 #[cfg(test)]
@@ -185,6 +225,22 @@ mod tests {
     #[test]
     fn a_branch_waits_long_for_its_predicate() {
         assert_eq!(stalls_of(vec![op(Unit::Alu, &[0], &[]), branch(0, &[0])]), [13, 5]);
+    }
+
+    #[test]
+    fn so_does_a_guarded_operation_but_not_a_select() {
+        let mut guarded = op(Unit::Alu, &[1], &[0]);
+        assert_eq!(stalls_of(vec![op(Unit::Alu, &[0], &[]), guarded.clone()]), [4, 1]);
+        guarded.is_guarded = true;
+        assert_eq!(stalls_of(vec![op(Unit::Alu, &[0], &[]), guarded]), [13, 1]);
+    }
+
+    #[test]
+    fn a_barrier_hides_only_the_arithmetic_right_behind_it() {
+        let mut ops = vec![op(Unit::Fp32, &[0], &[0]); 5];
+        ops[0] = op(Unit::Barrier, &[], &[]);
+        ops[0].awaits_block = true;
+        assert_eq!(stalls_of(ops), [12, 1, 1, 4, 1]);
     }
 
     #[test]

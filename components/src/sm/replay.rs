@@ -104,7 +104,7 @@ impl Sm {
         let mut start = (earliest, reason).max((warp.fetched_at, Stall::Fetch));
         if usize::from(warp.runs_begun) == warp.trace.runs.len() {
             match warp.stop {
-                Stop::Yielded => start = start.max(self.run_ahead(index, start.0, context)),
+                Stop::Yielded => self.run_ahead(index, start.0, context),
                 _ => return self.stop(index, start.0, context.now()),
             }
         }
@@ -122,7 +122,7 @@ impl Sm {
         warp.runs_begun += 1;
 
         let resident = &mut self.residents[usize::from(warp.resident)];
-        warp.fetched_at = resident.code.fetch(run.first, run.end, start.0, self.parameters.cold_instruction);
+        warp.fetched_at = resident.code.fetch(run.first, run.end, start.0);
         let instructions = u64::from(run.end - run.first);
         resident.unreported += instructions;
         let counters = self.counters.of(warp.job);
@@ -131,8 +131,8 @@ impl Sm {
         self.fetch(index, start.0, start.1, context.now());
     }
 
-    /// Has the executor fill the warp's trace. Returns when it can go on, if it has just completed a barrier.
-    fn run_ahead(&mut self, index: usize, cycle: Cycle, context: &Context) -> (Cycle, Stall) {
+    /// Has the executor fill the warp's trace.
+    fn run_ahead(&mut self, index: usize, cycle: Cycle, context: &Context) {
         let warp = &mut self.warps[index];
         warp.forget_trace();
         let mut recorder = Recorder {
@@ -145,13 +145,7 @@ impl Sm {
         let clock = Clock { cycles: context.clock().cycle_at(time), nanoseconds: time.nanoseconds() };
         let mut core = self.shared.executor.core(self.index);
         warp.stop = core.run(index, clock, RUN_AHEAD, Some(&mut recorder));
-        let woken = core.take_woken();
-        self.woken |= woken;
-        let mut released = ones(woken).filter(|&other| self.warps[other].stop == Stop::Waiting(Wait::Barrier));
-        match released.next() {
-            Some(_) => (self.barrier_release(cycle, 1 + released.count()), Stall::Barrier),
-            None => (0, Stall::Barrier),
-        }
+        self.woken |= core.take_woken();
     }
 
     /// When the warp at `position` leaves a barrier that completed at `cycle`.
@@ -164,7 +158,12 @@ impl Sm {
     /// The warp has issued all of its trace, and the executor can't go on with it at once.
     fn stop(&mut self, index: usize, cycle: Cycle, now: Cycle) {
         match self.warps[index].stop {
-            Stop::Exited => self.exit(index, now),
+            Stop::Exited => {
+                // Its last instructions may still be on their way.
+                let warp = &mut self.warps[index];
+                warp.slots[usize::from(FENCE_SLOT)].delay(warp.fetched_at);
+                self.exit(index, now);
+            }
             Stop::Sleeping(nanoseconds) => {
                 let sleep = self.clock.cycle_from(heddle_engine::Time::from_nanoseconds(nanoseconds.into()));
                 self.set_timer(cycle + sleep, Timer::Resume(index as u8, Stall::Sleeping));

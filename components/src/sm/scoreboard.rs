@@ -148,6 +148,7 @@ pub(super) mod tests {
 
     pub(in crate::sm) fn branch(target: u32, reads: &[u32]) -> MachineOp {
         let mut branch = op(Unit::Branch, &[], reads);
+        branch.is_guarded = !reads.is_empty();
         branch.flow = Flow::Branch(target);
         branch
     }

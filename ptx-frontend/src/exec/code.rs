@@ -1,5 +1,6 @@
 //! A lowered kernel, in the form that the executor runs.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -8,9 +9,9 @@ use smallvec::SmallVec;
 use super::transfer::{Atomic, Transfer};
 use crate::Resources;
 use crate::ir::{BarrierOp, Collective, Effects, Extension, Special, Uniform};
-use crate::isa::{Operation, Pool, Slot};
+use crate::isa::{Operation, Pool, Registers, Slot};
 use crate::link::FunctionId;
-use crate::machine::{MachineCode, OpIndex};
+use crate::machine::{LaneMask, MachineCode, OpIndex};
 use crate::syntax::ast::SourceLocation;
 
 /// The position of an [`Op`] in its [`Executable`].
@@ -90,11 +91,30 @@ pub enum Action {
     Barrier(BarrierOp, Box<Operands>),
     /// With the first of the machine operations that are its own.
     Extension(Effects, Arc<dyn Extension>, Box<Operands>, OpIndex),
+    Detour(Detour),
     Branch(Pc),
     Switch(Slot, Box<[Pc]>),
     Call(Box<Call>),
     Return(Box<[Slot]>),
     Exit,
+}
+
+/// Machine operations that run only for the lanes in which a float is zero, subnormal or not finite.
+pub struct Detour {
+    /// The word that has its exponent, and the bits of that.
+    pub word: Slot,
+    pub exponent: u32,
+    pub ops: Range<OpIndex>,
+}
+
+impl Detour {
+    #[inline(always)]
+    pub fn lanes(&self, registers: &Registers) -> LaneMask {
+        let is_unusual = |word: u32| word & self.exponent == 0 || word & self.exponent == self.exponent;
+        (0..)
+            .zip(registers.row(self.word).0)
+            .fold(0, |lanes, (lane, word)| lanes | LaneMask::from(is_unusual(word)) << lane)
+    }
 }
 
 pub struct Operands {

@@ -11,7 +11,7 @@ use super::outbox::{Origin, Outbox, Request};
 use super::storage::RegisterFile;
 use super::warp::Warp;
 use crate::isa::{Registers, Row};
-use crate::machine::{Access, Clock, LaneMask, Observer, WARP_SIZE};
+use crate::machine::{Access, Clock, LaneMask, Observer, OpIndex, WARP_SIZE};
 use crate::memory::Region;
 
 /// Why an operation ends its warp's run.
@@ -76,7 +76,11 @@ impl<'a> Context<'a> {
             return;
         }
         self.budget = self.budget.saturating_sub(ops.end - ops.start);
-        let machine = self.ops[ops.start as usize].machine..self.ops[ops.end as usize].machine;
+        self.record_machine(self.ops[ops.start as usize].machine..self.ops[ops.end as usize].machine, lanes);
+    }
+
+    #[inline(always)]
+    pub fn record_machine(&mut self, machine: Range<OpIndex>, lanes: LaneMask) {
         if machine.is_empty() {
             return;
         }

@@ -117,6 +117,12 @@ impl Context<'_> {
                         }
                         continue;
                     }
+                    Action::Detour(detour) => {
+                        if let unusual @ 1.. = detour.lanes(registers) & mask {
+                            self.record(std::mem::replace(&mut start, pc)..pc, lanes);
+                            self.record_machine(detour.ops.clone(), unusual);
+                        }
+                    }
                     Action::Special(special, to) => self.read_special(*special, *to, registers, mask),
                     Action::Atomic(atomic) => atomic.execute(self, registers, mask)?,
                     Action::Collective(collective, operands) => {

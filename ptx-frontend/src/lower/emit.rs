@@ -8,14 +8,14 @@ use smallvec::SmallVec;
 use super::allocate::allocate;
 use super::layout;
 use super::unit::Unit;
-use crate::exec::code::{Action, Call, Executable, Locations, Note, Op, Operands, Pc, Routine};
+use crate::exec::code::{Action, Call, Detour, Executable, Locations, Note, Op, Operands, Pc, Routine};
 use crate::exec::transfer::{Atomic, Transfer};
 use crate::ir::{BlockId, Callee, Extension, Function, Guard, Inst, Opcode, Operand, Order, Uniform};
 use crate::isa::{self, Operation, Pool, Slot};
 use crate::link::FunctionId;
 use crate::machine::{self, Flow, MachineCode, MachineOp, MachineReg, OpIndex};
 use crate::syntax::Type;
-use crate::{Resources, Result};
+use crate::{Resources, Result, passes};
 
 pub(super) struct Emitter<'u> {
     unit: &'u Unit,
@@ -24,6 +24,8 @@ pub(super) struct Emitter<'u> {
     /// Those of the first 64 rows that each operation touches.
     touched: Vec<u64>,
     machine: Vec<MachineOp>,
+    /// The routines of the detours, which follow all other machine operations.
+    detours: Vec<MachineOp>,
     /// The values that the functions so far have numbered.
     machine_registers: u32,
     routines: Vec<Routine>,
@@ -41,6 +43,7 @@ impl<'u> Emitter<'u> {
             notes: Vec::new(),
             touched: Vec::new(),
             machine: Vec::new(),
+            detours: Vec::new(),
             machine_registers: 0,
             routines: Vec::new(),
             pool: Pool::default(),
@@ -86,6 +89,7 @@ impl<'u> Emitter<'u> {
     pub fn finish(mut self, resources: Resources) -> Executable {
         // Never run: it marks where the last operation's machine operations end.
         self.push(Action::Exit, Slot::TRUE, false, Vec::new(), 0);
+        let detour_ops = self.place_detours();
         let mut uniforms: Vec<_> = self.uniforms.into_iter().collect();
         uniforms.sort_by_key(|(_, slot)| slot.index());
         Executable {
@@ -94,7 +98,7 @@ impl<'u> Emitter<'u> {
             notes: self.notes,
             routines: self.routines,
             routine_indices: self.unit.indices.clone(),
-            machine: Arc::new(MachineCode { ops: self.machine }),
+            machine: Arc::new(MachineCode { ops: self.machine, detour_ops }),
             pool: self.pool,
             uniforms,
             dynamic_shared_alignment: self.unit.dynamic_shared_alignment,
@@ -103,6 +107,29 @@ impl<'u> Emitter<'u> {
             unsupported: self.unit.unsupported.clone(),
             resources,
         }
+    }
+
+    /// Returns how many operations they have.
+    fn place_detours(&mut self) -> u32 {
+        let first = self.machine.len() as OpIndex;
+        for op in &mut self.ops {
+            if let Action::Detour(detour) = &mut op.action {
+                detour.ops = detour.ops.start + first..detour.ops.end + first;
+            }
+        }
+        let values = self.detours.iter_mut().flat_map(|op| op.writes.iter_mut().chain(&mut op.reads));
+        values.for_each(|value| value.0 += self.machine_registers);
+        self.machine.append(&mut self.detours);
+        self.machine.len() as OpIndex - first
+    }
+
+    /// Has the lanes whose `result` is unusual run `routine`.
+    fn detour(&mut self, routine: Vec<MachineOp>, ty: Type, result: Slot, guard: Slot, line: u32) {
+        let (word, exponent) = if ty == Type::F64 { (result.word(1), 0x7ff0_0000) } else { (result, 0x7f80_0000) };
+        let first = self.detours.len() as OpIndex;
+        self.detours.extend(routine.into_iter().map(|op| MachineOp { line, ..op }));
+        let detour = Detour { word, exponent, ops: first..self.detours.len() as OpIndex };
+        self.push(Action::Detour(detour), guard, false, Vec::new(), line);
     }
 
     /// Replaces block numbers with addresses, and tells the machine operations where control goes.
@@ -173,6 +200,13 @@ impl<'u> Emitter<'u> {
         let is_access =
             matches!(opcode, Opcode::Load(_) | Opcode::Store(_) | Opcode::Special(_) | Opcode::Extension(_));
         let mut ordered = is_access && opcode.effects().ordered;
+        let has_slow_path = machine.iter().any(|op| op.unit == machine::Unit::Branch);
+        let detour = match opcode {
+            Opcode::Compute(form) if has_slow_path && dsts[0] != Slot::SINK => {
+                passes::detour(form).map(|routine| (routine, form.ty, dsts[0]))
+            }
+            _ => None,
+        };
         let action = match opcode {
             Opcode::Compute(form)
                 if form.op == isa::Op::Mov && form.is_plain() && dsts == srcs && machine.is_empty() =>
@@ -225,6 +259,9 @@ impl<'u> Emitter<'u> {
             .last_mut()
             .into_iter()
             .for_each(|note| note.results.extend(results.clone().filter(|result| result.0 != Slot::SINK)));
+        if let Some((routine, ty, result)) = detour {
+            self.detour(routine, ty, result, guard, line);
+        }
         Ok(())
     }
 }

@@ -13,6 +13,7 @@ mod select;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use self::select::detours::of as detour;
 use crate::ir::Function;
 
 /// A named rewrite of one function. Register one with `inventory::submit!`.

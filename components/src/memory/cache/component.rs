@@ -8,6 +8,7 @@ use heddle_engine::{ensure, register_component};
 use serde::{Deserialize, Serialize};
 
 use super::faces::{Faces, Side};
+use super::merging::Merging;
 use super::parameters::{CacheCounters, CacheParameters, CachePorts, WritePolicy};
 use super::pipeline::Pipeline;
 use super::{CacheCore, Eviction, Lookup};
@@ -62,6 +63,7 @@ struct Cache {
     above: Faces<Request, Reply>,
     below: Faces<Reply, Request>,
     pipeline: Pipeline,
+    merging: Merging,
     core: CacheCore<Waiter>,
     routes: Routes,
     /// Routes number the twins after these.
@@ -233,13 +235,26 @@ impl Cache {
 
     /// Serves a read, or an atomic that is performed here. Returns false if it must wait for a fill.
     #[inline]
-    fn read(&mut self, context: &mut Context, request: &Request, waiter: Waiter) -> bool {
+    fn read(&mut self, context: &mut Context, request: &Request, mut waiter: Waiter) -> bool {
+        let (atomic, now) = (request.operation != Operation::Read, context.now());
+        let may_merge = !atomic && waiter.side == Side::Own;
+        let rides = may_merge && self.merging.rides(request, now);
+        if rides {
+            waiter.reply.wire_bytes = 0;
+        }
         let lookup = self.core.read(request, waiter);
         if lookup == Lookup::Blocked && (waiter.side == Side::Own || self.owed > 0) {
             return false;
         }
-        let atomic = request.operation != Operation::Read;
-        let cycle = self.occupy(request, waiter.side, atomic, context.now());
+        if may_merge {
+            self.merging.note(request, rides, now);
+        }
+        let cycle = if rides {
+            self.counters.of(request.origin.job()).sectors_merged += u64::from(request.sectors.count());
+            now + self.latency
+        } else {
+            self.occupy(request, waiter.side, atomic, now)
+        };
         let hit = match lookup {
             Lookup::Hit => {
                 if request.operation.is_answered() {
@@ -261,7 +276,7 @@ impl Cache {
         };
         if atomic {
             self.core.write_back(&request.with_partial(request.sectors, 0), false);
-        } else {
+        } else if !rides {
             self.counters.of(request.origin.job()).read_hits += u64::from(hit.count());
             self.prefetch(context, request, hit == request.sectors, waiter.side, cycle);
         }
@@ -328,6 +343,7 @@ impl Component for Cache {
             above: Faces::new(ports.upstream, ports.from_twin),
             below: Faces::new(ports.downstream, ports.twin),
             pipeline: Pipeline::new(parameters)?,
+            merging: Merging::new(parameters.merge_window),
             core,
             routes,
             downstream_peers: build.peers("downstream"),

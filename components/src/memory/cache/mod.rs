@@ -3,6 +3,7 @@
 mod component;
 mod core;
 mod faces;
+mod merging;
 mod mshr;
 mod parameters;
 mod pipeline;

@@ -45,6 +45,8 @@ parameters! {
         atomic_overhead: f64 [cycles] = 0.0,
         /// From one floating-point atomic to the next on the same address.
         float_atomic_latency: u32 [cycles] = 3,
+        /// For how long after a read up to three more of its sectors share its look-up and its reply.
+        merge_window: u32 [cycles] = 0,
         /// How many messages can wait for room at a port before the cache stops taking requests.
         queue: u32 [messages] = 16,
     }
@@ -89,6 +91,8 @@ counters! {
         requests: u64 [requests] = "lts__t_requests.sum",
         /// Sectors that reads asked for.
         sectors_read: u64 [sectors] = "lts__t_sectors_op_read.sum",
+        /// Sectors of further reads that shared a reply with those.
+        sectors_merged: u64 [sectors],
         /// Sectors that writes touched.
         sectors_written: u64 [sectors] = "lts__t_sectors_op_write.sum",
         /// Sectors that atomics touched, once for each turn.

@@ -69,7 +69,7 @@ impl Shape {
             let mut body = std::mem::take(&mut function.blocks[self.sides[index].index()].insts);
             body.pop();
             for mut inst in body {
-                inst.machine.iter_mut().for_each(|op| op.reads.extend_from_slice(&predicate));
+                inst.machine.iter_mut().for_each(|op| op.guard(&predicate));
                 // A guarded write keeps the old value alive, so scratch registers are written in every lane.
                 if !matches!(inst.opcode, Opcode::Compute(_)) || inst.dsts.iter().any(outlasts) {
                     let is_scratch = |reg: &&Reg| !outlasts(reg) && inst.uses().all(|read| read != **reg);

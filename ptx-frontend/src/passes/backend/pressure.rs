@@ -30,6 +30,7 @@ struct Value {
     words: i32,
     reads_left: u32,
     is_live: bool,
+    is_scalar: bool,
 }
 
 pub struct Pressure {
@@ -45,7 +46,8 @@ impl Pressure {
     pub fn new(function: &Function, divergence: &Divergence) -> Self {
         let value = |reg: Reg| {
             let is_scalar = divergence.spread(reg.into()) == Spread::Scalar;
-            Value { words: if is_scalar { 0 } else { function.register_type(reg).rows() as i32 }, ..Value::default() }
+            let words = if is_scalar { 0 } else { function.register_type(reg).rows() as i32 };
+            Value { words, is_scalar, ..Value::default() }
         };
         let values = (0..function.registers.len() as u32).map(Reg).map(value).collect();
         Self { liveness: Liveness::of(function), values, touched: Vec::new(), words: 0, peak: 0 }
@@ -59,6 +61,11 @@ impl Pressure {
     /// The registers that a value takes.
     pub fn words_of(&self, number: u32) -> u32 {
         self.values[number as usize].words as u32
+    }
+
+    /// Whether a value is in a uniform register.
+    pub fn is_scalar(&self, number: u32) -> bool {
+        self.values[number as usize].is_scalar
     }
 
     /// Begins a block, and returns the operands of each of its instructions.

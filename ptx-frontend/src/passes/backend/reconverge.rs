@@ -15,8 +15,9 @@ pub fn run(function: &mut Function, divergence: &Divergence) {
         if only_exits || std::mem::replace(&mut is_join[join.index()], true) {
             continue;
         }
-        let marker = |mnemonic| Inst::timing_only(vec![MachineOp::new(mnemonic, Unit::Control, [], [])], line);
-        function.blocks[loops.hoisted(block, &[join]).index()].insert_before_terminator([marker("BSSY")]);
-        function.blocks[join.index()].insts.insert(0, marker("BSYNC"));
+        let marker = |mnemonic, unit| Inst::timing_only(vec![MachineOp::new(mnemonic, unit, [], [])], line);
+        function.blocks[loops.hoisted(block, &[join]).index()]
+            .insert_before_terminator([marker("BSSY", Unit::Control)]);
+        function.blocks[join.index()].insts.insert(0, marker("BSYNC", Unit::Branch));
     }
 }

@@ -13,6 +13,10 @@ const FREE_REGISTERS: u32 = 32;
 const ALLOCATION_UNIT: u32 = 8;
 /// Only the oldest so many ready instructions compete, which keeps the cost linear.
 const WINDOW: usize = 48;
+/// A result for a uniform register costs no thread a register, but the executor a row. So it rises past at most so many
+/// instructions that are still to run; a constant, which ptxas loads right before its use, past fewer.
+const SCALAR_RISE: usize = 160;
+const CONSTANT_RISE: usize = 8;
 
 /// Returns the registers that a thread needs.
 pub fn run(function: &mut Function, divergence: &Divergence) -> u32 {
@@ -51,6 +55,14 @@ struct Scheduler {
 }
 
 impl Scheduler {
+    fn farthest_rise(&self, inst: &Inst) -> usize {
+        match inst.opcode {
+            _ if inst.dsts.is_empty() || inst.dsts.iter().any(|reg| !self.pressure.is_scalar(reg.0)) => usize::MAX,
+            Opcode::Load(_) => CONSTANT_RISE,
+            _ => SCALAR_RISE,
+        }
+    }
+
     fn order_block(&mut self, insts: &[Inst], operands: &[Operands]) -> Vec<usize> {
         let mut order = Vec::with_capacity(insts.len());
         for (end, _) in insts.iter().enumerate().filter(|(_, inst)| is_boundary(inst)) {
@@ -73,21 +85,28 @@ impl Scheduler {
         // Youngest first, so that changes are near the end.
         let mut ready: Vec<usize> = (0..insts.len()).rev().filter(|&index| waits_for[index] == 0).collect();
         let (mut earliest, mut now, mut order) = (vec![0; insts.len()], 0, Vec::with_capacity(insts.len()));
+        let rises: Vec<usize> = insts.iter().map(|inst| self.farthest_rise(inst)).collect();
+        let pipes: Vec<(usize, u32)> = insts.iter().map(pipe).collect();
+        let mut pipe_free = [0; PIPES];
         while let Some(oldest) = ready.len().checked_sub(1) {
             // The oldest may always go: the order as written fits, or nothing does.
             let fits = |&position: &usize| {
                 let growth = self.pressure.growth(&operands[ready[position]]);
-                position == oldest || growth <= 0 || self.pressure.words + growth <= self.budget
+                let has_room = growth <= 0 || self.pressure.words + growth <= self.budget;
+                position == oldest || has_room && ready[position] - ready[oldest] <= rises[ready[position]]
             };
             let urgency = |&position: &usize| {
                 let index = ready[position];
-                (!insts[index].machine.is_empty(), earliest[index].max(now), Reverse(heights[index]))
+                let start = earliest[index].max(now).max(pipe_free[pipes[index].0]);
+                (!insts[index].machine.is_empty(), start, Reverse(heights[index]))
             };
             let chosen =
                 ready.remove((0..ready.len()).rev().take(WINDOW).filter(fits).min_by_key(urgency).unwrap_or(oldest));
             let mut start = earliest[chosen];
             if !insts[chosen].machine.is_empty() {
-                start = start.max(now);
+                let (pipe, interval) = pipes[chosen];
+                start = start.max(now).max(pipe_free[pipe]);
+                pipe_free[pipe] = start + interval;
                 now = start + insts[chosen].machine.len() as u32;
             }
             for edge in &graph[chosen] {
@@ -101,8 +120,20 @@ impl Scheduler {
             self.pressure.run(&operands[chosen]);
             order.push(chosen);
         }
+        sink_free_instructions(&mut order, insts, &graph);
         order
     }
+}
+
+/// Moves each instruction that has no machine operation to just before the first that needs it, so that its result
+/// holds a row of the executor no longer than it must.
+fn sink_free_instructions(order: &mut [usize], insts: &[Inst], graph: &Graph) {
+    let mut places = vec![0; insts.len()];
+    order.iter().enumerate().for_each(|(place, &index)| places[index] = place);
+    for index in (0..insts.len()).rev().filter(|&index| insts[index].machine.is_empty()) {
+        places[index] = graph[index].iter().map(|edge| places[edge.to as usize]).min().unwrap_or(places[index]);
+    }
+    order.sort_by_key(|&index| (places[index], index));
 }
 
 /// For each instruction, the cycles from its start to the end of the longest chain behind it.
@@ -117,6 +148,19 @@ fn heights(graph: &Graph, latencies: &[u32]) -> Vec<u32> {
     heights
 }
 
+const PIPES: usize = 4;
+
+/// Which of the narrow pipes the compiler expects an instruction to hold, and for how long.
+fn pipe(inst: &Inst) -> (usize, u32) {
+    match inst.machine.first().map(|op| op.unit) {
+        Some(Unit::Alu) => (1, 2),
+        Some(Unit::Imad) => (2, 2),
+        Some(Unit::ImadWide) => (2, 4),
+        Some(Unit::Fp64) => (3, 2),
+        _ => (0, 0),
+    }
+}
+
 /// What the compiler expects, which has nothing to do with the GPU that is simulated.
 fn latency(inst: &Inst) -> u32 {
     let is_on_chip = match &inst.opcode {
@@ -129,7 +173,8 @@ fn latency(inst: &Inst) -> u32 {
     let latencies = inst.machine.iter().map(|op| match op.unit {
         Unit::Memory if op.writes.is_empty() => 1,
         Unit::Memory if !is_on_chip => 300,
-        Unit::Memory | Unit::Shuffle | Unit::SpecialRegister | Unit::Tensor(_) => 26,
+        Unit::Alu if op.mnemonic.ends_with("SETP") => 13,
+        Unit::Memory | Unit::Shuffle | Unit::Reduce | Unit::SpecialRegister | Unit::Tensor(_) => 26,
         Unit::Special | Unit::Convert => 18,
         Unit::Fp64 | Unit::Fp16 | Unit::ImadWide | Unit::Uniform => 8,
         _ => 5,

@@ -1,22 +1,21 @@
 //! Adds the stores and loads of values that don't fit in registers.
 //!
-//! The real compiler's stack size tells whether it spilled, and bounds how much at once. Where the registers run out, the
-//! value that is next needed last makes room. Only timing sees this: the executor keeps every value.
+//! The real compiler's stack size tells how many words it spilled, so the registers are cut until as many spill here.
+//! Where they run out, the value that is next needed last makes room.
+//! Only timing sees this: the executor keeps every value.
 
 use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::frames;
-use super::pressure::{self, Operands, Pressure, RESERVED_REGISTERS};
-use crate::ir::{BlockId, Function, Opcode};
+use super::pressure::{self, Operands, Pressure};
+use crate::ir::{BlockId, Function, Opcode, Reg};
 use crate::machine::MachineReg;
 use crate::passes::analysis::Divergence;
 
 /// How many instructions ahead of its use a value is loaded again.
 const RELOAD_DISTANCE: usize = 8;
-/// The words of the stack are not all in use at once, but at least one in so many is.
-const MOST_WORDS_PER_SPILL: u32 = 4;
 const NEVER: usize = usize::MAX;
 
 pub fn run(function: &mut Function, divergence: &Divergence) {
@@ -28,16 +27,25 @@ pub fn run(function: &mut Function, divergence: &Divergence) {
     if words == 0 || !function.is_kernel || function.insts().any(|inst| matches!(inst.opcode, Opcode::Call(_))) {
         return;
     }
-    let peak = pressure::as_written(function, divergence);
-    let capacity =
-        registers.clamp(peak.saturating_sub(words), peak.saturating_sub(words.div_ceil(MOST_WORDS_PER_SPILL)));
-    let capacity = capacity.saturating_sub(RESERVED_REGISTERS);
     let mut pressure = Pressure::new(function, divergence);
+    let ids = || (0..).map(BlockId);
+    let blocks: Vec<Vec<Operands>> =
+        ids().zip(&function.blocks).map(|(id, it)| pressure.begin(&it.insts, id)).collect();
+    let plans = |capacity: u32, in_memory: &FxHashSet<u32>| -> Vec<Plan> {
+        ids().zip(&blocks).map(|(id, operands)| plan(&pressure, id, operands, capacity, in_memory)).collect()
+    };
+    let fills_stack = |&capacity: &u32| {
+        let evicted: FxHashSet<u32> =
+            plans(capacity, &FxHashSet::default()).into_iter().flat_map(|it| it.evicted).collect();
+        evicted.iter().map(|&value| pressure.words_of(value)).sum::<u32>() >= words
+    };
+    let capacities: Vec<u32> = (registers / 2..=pressure::as_written(function, divergence)).collect();
+    let Some(&capacity) = capacities.get(capacities.partition_point(fills_stack).saturating_sub(1)) else { return };
+    let in_memory = plans(capacity, &FxHashSet::default()).into_iter().flat_map(|plan| plan.idle).collect();
+
     let first_word = frames::reserve(function, words);
-    let mut slots: FxHashMap<u32, u32> = FxHashMap::default();
-    for block in (0..function.blocks.len() as u32).map(BlockId) {
-        let operands = pressure.begin(&function.blocks[block.index()].insts, block);
-        let mut moves = plan(&pressure, block, &operands, capacity);
+    let (mut slots, mut next_slot) = (FxHashMap::default(), 0);
+    for (block, Plan { mut moves, .. }) in ids().zip(plans(capacity, &in_memory)) {
         moves.sort_by_key(|planned| planned.before);
         let insts = std::mem::take(&mut function.blocks[block.index()].insts);
         let (find_frame, base) = frames::frame_base(function, insts[0].line);
@@ -45,9 +53,12 @@ pub fn run(function: &mut Function, divergence: &Divergence) {
         let mut moves = moves.into_iter().peekable();
         for (position, inst) in insts.into_iter().enumerate() {
             while let Some(Move { value, is_load, .. }) = moves.next_if(|planned| planned.before == position) {
-                let next_slot = slots.len() as u32 % words;
-                let word = first_word + *slots.entry(value).or_insert(next_slot);
-                for _ in 0..pressure.words_of(value) {
+                let width = pressure.words_of(value);
+                let slot = *slots.entry(value).or_insert_with(|| {
+                    next_slot += width;
+                    next_slot - width
+                });
+                for word in (slot..slot + width).map(|word| first_word + word % words) {
                     output.push(match is_load {
                         true => frames::load(function, base, word, Some(MachineReg(value)), inst.line),
                         false => frames::store(base, word, MachineReg(value), inst.line),
@@ -58,6 +69,15 @@ pub fn run(function: &mut Function, divergence: &Divergence) {
         }
         function.blocks[block.index()].insts = output;
     }
+}
+
+/// What one block spills.
+#[derive(Default)]
+struct Plan {
+    moves: Vec<Move>,
+    evicted: Vec<u32>,
+    /// Those of the evicted values that only pass through the block.
+    idle: Vec<u32>,
 }
 
 struct Move {
@@ -88,17 +108,26 @@ impl Resident {
     }
 }
 
-fn plan(pressure: &Pressure, block: BlockId, operands: &[Operands], capacity: u32) -> Vec<Move> {
+/// The values `in_memory` are there whenever a block begins.
+fn plan(pressure: &Pressure, block: BlockId, operands: &[Operands], capacity: u32, in_memory: &FxHashSet<u32>) -> Plan {
     let mut uses: FxHashMap<u32, Vec<usize>> =
         pressure.liveness.live_out(block).iter().map(|reg| (reg.0, vec![NEVER])).collect();
     for (position, operands) in operands.iter().enumerate().rev() {
         operands.reads.iter().for_each(|&value| uses.entry(value).or_default().push(position));
     }
     let next_use = |uses: &FxHashMap<u32, Vec<usize>>, value| uses.get(&value).and_then(|uses| uses.last().copied());
-    let (mut resident, mut moves, mut written) = (Resident::default(), Vec::new(), FxHashSet::default());
+    let passes_through = |reg: &&Reg| next_use(&uses, reg.0) == Some(NEVER);
+    let idle: FxHashSet<u32> =
+        pressure.liveness.live_in(block).iter().filter(passes_through).map(|reg| reg.0).collect();
+    let (mut resident, mut plan, mut written) = (Resident::default(), Plan::default(), FxHashSet::default());
+    let moves = &mut plan.moves;
     let mut evicted_at: FxHashMap<u32, usize> = FxHashMap::default();
     for reg in pressure.liveness.live_in(block) {
-        resident.set(reg.0, pressure.words_of(reg.0), next_use(&uses, reg.0));
+        if in_memory.contains(&reg.0) {
+            evicted_at.insert(reg.0, 0);
+        } else {
+            resident.set(reg.0, pressure.words_of(reg.0), next_use(&uses, reg.0));
+        }
     }
     for (position, operands) in operands.iter().enumerate() {
         while resident.words > capacity
@@ -106,6 +135,8 @@ fn plan(pressure: &Pressure, block: BlockId, operands: &[Operands], capacity: u3
         {
             resident.set(value, pressure.words_of(value), None);
             evicted_at.insert(value, position);
+            plan.evicted.push(value);
+            plan.idle.extend(idle.get(&value));
             moves.extend(written.remove(&value).then_some(Move { before: position, value, is_load: false }));
         }
         for &value in &operands.reads {
@@ -121,8 +152,12 @@ fn plan(pressure: &Pressure, block: BlockId, operands: &[Operands], capacity: u3
         for &value in &operands.writes {
             resident.set(value, pressure.words_of(value), next_use(&uses, value));
             evicted_at.remove(&value);
-            written.insert(value);
+            if in_memory.contains(&value) {
+                moves.push(Move { before: position + 1, value, is_load: false });
+            } else {
+                written.insert(value);
+            }
         }
     }
-    moves
+    plan
 }

@@ -2,15 +2,19 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::ir::{BlockId, Function, Opcode, Operand};
+use crate::ir::{BlockId, Function, Inst, Opcode, Operand};
 use crate::isa::{Form, Op};
 use crate::passes::analysis::Values;
+use crate::syntax::Type;
 
 pub fn run(function: &mut Function) {
+    let first_product = function.registers.len();
+    split_wide(function);
     let values = Values::of(function);
     for (id, block) in (0..).map(BlockId).zip(&mut function.blocks) {
         for inst in &mut block.insts {
             if let Opcode::Compute(form) = inst.opcode
+                && inst.uses().all(|reg| reg.index() < first_product)
                 && form == Form::new(Op::Add, form.ty)
                 && form.ty.is_integer()
                 && !form.ty.is_packed()
@@ -25,6 +29,25 @@ pub fn run(function: &mut Function) {
         }
     }
     super::dead_code::remove(function);
+}
+
+/// ptxas splits a `mad.wide` that the program spells out, and never joins it again.
+fn split_wide(function: &mut Function) {
+    for index in 0..function.blocks.len() {
+        for mut inst in std::mem::take(&mut function.blocks[index].insts) {
+            if let Opcode::Compute(form @ Form { op: Op::MadWide, ty: Type::S32 | Type::U32, .. }) = inst.opcode
+                && form.is_plain()
+                && inst.srcs[1].reg().is_some()
+            {
+                let (product, multiply) = (function.new_register(Type::B64), Form::new(Op::MulWide, form.ty));
+                let factors = [inst.srcs[0], inst.srcs[1]];
+                function.blocks[index].insts.push(Inst::new(Opcode::Compute(multiply), [product], factors, inst.line));
+                inst.opcode = Opcode::Compute(Form::new(Op::Add, Type::S64));
+                inst.srcs = smallvec![product.into(), inst.srcs[2]];
+            }
+            function.blocks[index].insts.push(inst);
+        }
+    }
 }
 
 fn multiply_add(

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::sequences::{A, ALL, B, LAST, LOAD_ARGUMENT, SECOND_LAST, Sequence, Step, THIRD_LAST, step};
+use super::sequences::{A, ALL, B, GUARD, LAST, LOAD_ARGUMENT, SECOND_LAST, Sequence, Step, THIRD_LAST, step};
 use crate::ir::{BlockId, Function, Inst, Operand, Reg};
 use crate::machine::{MachineOp, MachineReg, Unit};
 use crate::passes::analysis::{Divergence, Dominators, Loops};
@@ -125,6 +125,7 @@ impl<'a> Emitter<'a> {
             let from_steps = earlier.iter().rev().zip([LAST, SECOND_LAST, THIRD_LAST]);
             let from_steps = from_steps.filter(|(_, input)| step.inputs & input != 0).map(|(value, _)| value);
             let mut op = MachineOp::new(step.mnemonic, step.unit, [], from_sources.chain(from_steps).copied());
+            op.guard(earlier.last().filter(|_| step.inputs & GUARD != 0).copied().as_slice());
             if Some(position) == last {
                 op.writes.extend(results.iter().map(|&reg| MachineReg::from(reg)));
             } else if step.has_result() {

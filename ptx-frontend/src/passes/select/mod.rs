@@ -1,28 +1,36 @@
 //! Chooses the machine operations of each instruction. A machine value has the number of the register that it is for.
 
 mod arithmetic;
+pub mod detours;
 mod emit;
 mod folding;
 mod memory;
 mod sequences;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::arithmetic::Choice;
 use self::emit::{Emitter, Reads, Shared};
 use self::folding::Folder;
-use self::sequences::{ALL, BARRIER_REDUCE, INTEGER_RECIPROCAL, WARP_REDUCE, step};
+use self::sequences::{ALL, BARRIER_REDUCE, ELECT_LANE, INTEGER_RECIPROCAL, NEXT_LANE, WARP_REDUCE, step};
 use super::analysis::{Divergence, Spread, Values};
 use crate::ir::graph::reverse_postorder;
-use crate::ir::{Block, BlockId, Collective, Function, Inst, Opcode, Operand, Special};
+use crate::ir::{AddressSpace, BarrierOp, Block, BlockId, Collective, Function, Inst, Opcode, Operand, Special};
 use crate::isa::{Form, Op};
 use crate::machine::{MachineOp, MachineReg, Unit};
+use crate::syntax::Type;
 
 pub fn run(function: &mut Function, divergence: &mut Divergence) {
     let (values, order) = (Values::of(function), reverse_postorder(function));
     let folder = Folder::new(&values, function.registers.len());
     let emitter = Emitter::new(function, divergence);
-    let mut selector = Selector { emitter, folder, values: &values, constant_lines: FxHashSet::default() };
+    let mut selector = Selector {
+        emitter,
+        folder,
+        values: &values,
+        constant_lines: FxHashSet::default(),
+        low_halves: FxHashMap::default(),
+    };
     order.iter().for_each(|&block| selector.select_block(block));
     drop_unread(function, &order);
     function.blocks.iter_mut().for_each(pair_zeroes);
@@ -64,30 +72,84 @@ fn pair_zeroes(block: &mut Block) {
     }
 }
 
+/// A vote needs its predicate as early as a guard.
+fn on_predicate(mut ops: Vec<MachineOp>) -> Vec<MachineOp> {
+    ops[0].is_guarded = !ops[0].reads.is_empty();
+    ops
+}
+
+/// Puts a bulk copy into the loop that runs it for one lane at a time.
+fn elect_lanes(emitter: &mut Emitter, mut ops: Vec<MachineOp>) -> Vec<MachineOp> {
+    let [copy] = &mut ops[..] else { return ops };
+    if !copy.mnemonic.starts_with("UTMA") && !copy.mnemonic.starts_with("UBLK") {
+        return ops;
+    }
+    let [elected, remaining] = [(); 2].map(|()| emitter.function.new_register(Type::Pred));
+    let before = emitter.steps(ELECT_LANE, &[elected], &[copy.reads.clone()]);
+    copy.guard(&[elected.into()]);
+    [before, ops, emitter.steps(NEXT_LANE, &[remaining], &[])].concat()
+}
+
 struct Selector<'a> {
     emitter: Emitter<'a>,
     folder: Folder<'a>,
     values: &'a Values,
     constant_lines: FxHashSet<u64>,
+    /// For each 64-bit sum of the block, its lower half, which is ready first.
+    low_halves: FxHashMap<MachineReg, MachineReg>,
 }
 
 impl Selector<'_> {
     fn select_block(&mut self, block: BlockId) {
         self.emitter.block = block;
         self.constant_lines.clear();
+        self.low_halves.clear();
         for mut inst in std::mem::take(&mut self.emitter.function.blocks[block.index()].insts) {
             self.emitter.line = inst.line;
             inst.machine = self.select(&inst);
+            self.forward_low_halves(&mut inst);
+            if matches!(inst.opcode, Opcode::Barrier(barrier) if barrier != BarrierOp::Arrive) {
+                inst.machine[0].awaits_block = true;
+            }
             if let Some(guard) = inst.guard {
                 let predicate = self.emitter.read(guard.predicate.into());
-                inst.machine.iter_mut().for_each(|op| op.reads.extend_from_slice(&predicate));
+                inst.machine.iter_mut().for_each(|op| op.guard(&predicate));
             }
             self.emitter.output.push(inst);
         }
         self.emitter.function.blocks[block.index()].insts = std::mem::take(&mut self.emitter.output);
     }
 
+    /// Lets a chain of 64-bit sums overlap, as their halves do.
+    fn forward_low_halves(&mut self, inst: &mut Inst) {
+        let mut half = None;
+        if let [low, high] = &mut inst.machine[..]
+            && high.mnemonic == "IMAD.X"
+        {
+            low.reads.iter_mut().for_each(|read| *read = *self.low_halves.get(read).unwrap_or(read));
+            half = low.writes.first().copied();
+        }
+        for &reg in &inst.dsts {
+            self.low_halves.remove(&reg.into());
+            self.low_halves.extend(half.map(|half| (reg.into(), half)));
+        }
+    }
+
+    /// A load of constants names its array itself, so only the offset is computed.
+    fn constant_offset(&self, address: Operand) -> Option<Operand> {
+        let sum = self.values.producer(address).filter(|sum| sum.is(Op::Add, 64))?;
+        let base = sum.srcs.iter().position(|source| source.reg().is_none())?;
+        Some(sum.srcs[1 - base]).filter(|offset| offset.reg().is_some())
+    }
+
     fn select(&mut self, inst: &Inst) -> Vec<MachineOp> {
+        if let Opcode::Load(memory) = inst.opcode
+            && memory.space == AddressSpace::Const
+            && let Some(offset) = self.constant_offset(inst.srcs[0])
+        {
+            let load = Inst::new(inst.opcode.clone(), inst.dsts.iter().copied(), [offset], inst.line);
+            return memory::select(&mut self.emitter, &load, memory, &mut self.constant_lines);
+        }
         let emitter = &mut self.emitter;
         let (mnemonic, unit) = match &inst.opcode {
             Opcode::Compute(form) => return self.compute(*form, inst),
@@ -97,11 +159,12 @@ impl Selector<'_> {
             Opcode::Extension(extension) => {
                 let writes: Vec<MachineReg> = inst.dsts.iter().map(|&reg| reg.into()).collect();
                 let reads: Vec<_> = inst.srcs.iter().map(|&source| emitter.read(source).first().copied()).collect();
-                return extension.expand(&writes, &reads);
+                return elect_lanes(emitter, extension.expand(&writes, &reads));
             }
             Opcode::Call(_) => return self.transfer("CALL", inst),
             Opcode::Return => return self.transfer("RET", inst),
-            Opcode::Barrier(_) if !inst.dsts.is_empty() => return emitter.sequence(BARRIER_REDUCE, inst),
+            Opcode::Barrier(_) if !inst.dsts.is_empty() => return on_predicate(emitter.sequence(BARRIER_REDUCE, inst)),
+            Opcode::Collective(Collective::Vote(_)) => return on_predicate(emitter.single("VOTE", Unit::Alu, inst)),
             Opcode::Collective(Collective::Reduce(..)) => return emitter.sequence(WARP_REDUCE, inst),
             Opcode::Barrier(_) => ("BAR", Unit::Barrier),
             Opcode::Collective(Collective::Sync) => ("WARPSYNC", Unit::Control),

@@ -11,6 +11,8 @@ pub const ALL: Inputs = 1 << 2;
 pub const LAST: Inputs = 1 << 3;
 pub const SECOND_LAST: Inputs = 1 << 4;
 pub const THIRD_LAST: Inputs = 1 << 5;
+/// The last result, which is a predicate that guards the step.
+pub const GUARD: Inputs = 1 << 6;
 
 #[derive(Clone, Copy)]
 pub struct Step {
@@ -39,11 +41,13 @@ pub const fn step(mnemonic: &'static str, unit: Unit, inputs: Inputs) -> Step {
 pub type Sequence = &'static [Step];
 
 const BSSY: Step = step("BSSY", Control, 0);
-const BSYNC: Step = step("BSYNC", Control, 0);
+const BSYNC: Step = step("BSYNC", Branch, 0);
 /// Skips the call to the slow path.
-const SKIP: Step = step("BRA", Branch, LAST);
+const SKIP: Step = step("BRA", Branch, GUARD);
+/// The same, on a test that was made long before.
+const SKIP_EARLY: Step = step("BRA", Branch, 0);
 
-pub const ADD_64: Sequence = &[step("IADD3", Alu, ALL), step("IADD3.X", Move, LAST)];
+pub const ADD_64: Sequence = &[step("IADD3", Alu, ALL), step("IMAD.X", Imad, ALL | LAST)];
 pub const SHIFT_ADD_64: Sequence = &[step("LEA", Alu, ALL), step("LEA.HI.X", Alu, LAST)];
 pub const MULTIPLY_64: Sequence = &[
     step("IMAD", Imad, ALL),
@@ -90,9 +94,9 @@ pub const REMAINDER: Sequence = &[
     step("IADD3", Move, LAST),
     step("IMAD", Imad, LAST),
     step("ISETP", Alu, LAST),
-    step("IADD3", Move, LAST),
+    step("IADD3", Move, GUARD),
     step("ISETP", Alu, LAST),
-    step("IADD3", Move, LAST),
+    step("IADD3", Move, GUARD),
     step("SEL", Alu, LAST),
 ];
 pub const SIGNED_REMAINDER: Sequence = &[
@@ -102,9 +106,10 @@ pub const SIGNED_REMAINDER: Sequence = &[
     step("IADD3", Move, LAST),
     step("IMAD", Imad, LAST),
     step("ISETP", Alu, LAST),
-    step("IADD3", Move, LAST),
+    step("IADD3", Move, GUARD),
     step("ISETP", Alu, LAST),
-    step("IADD3", Move, LAST).times(2),
+    step("IADD3", Move, GUARD),
+    step("IADD3", Move, LAST),
     step("LOP3", Alu, LAST),
 ];
 pub const DIVIDE_BY_CONSTANT: Sequence =
@@ -138,7 +143,7 @@ pub const DIVIDE_F32: Sequence = &[
     step("FCHK", Special, ALL),
     step("FFMA", Fp32, SECOND_LAST),
     step("FFMA", Fp32, A | LAST).times(4),
-    SKIP,
+    SKIP_EARLY,
     BSYNC,
 ];
 pub const RECIPROCAL_F32: Sequence = &[
@@ -180,7 +185,7 @@ pub const RECIPROCAL_F64: Sequence = &[
     step("FSETP", Alu, LAST),
     step("MUFU.RCP64H", Special, A),
     step("DFMA", Fp64, LAST).times(5),
-    SKIP,
+    SKIP_EARLY,
     BSYNC,
 ];
 pub const ROOT_F64: Sequence = &[
@@ -192,19 +197,19 @@ pub const ROOT_F64: Sequence = &[
     step("DMUL", Fp64, LAST).times(2),
     step("DFMA", Fp64, SECOND_LAST),
     step("DFMA", Fp64, LAST).times(5),
-    SKIP,
+    SKIP_EARLY,
     BSYNC,
 ];
 
 /// Without `.ftz`, a subnormal is scaled on its way into the unit and out of it.
 pub const SCALED_MUFU: Sequence =
-    &[step("FSETP", Alu, A), step("FMUL", Fp32, LAST), step("MUFU", Special, LAST), step("FMUL", Fp32, LAST)];
+    &[step("FSETP", Alu, A), step("FMUL", Fp32, GUARD), step("MUFU", Special, LAST), step("FMUL", Fp32, LAST)];
 pub const SINE: Sequence = &[step("FMUL.RZ", Fp32, A), step("MUFU.SIN", Special, LAST)];
 pub const MUFU_PAIR: Sequence = &[step("MUFU.F16", Special, A).times(2), step("PRMT", Alu, LAST | SECOND_LAST)];
 pub const DIVIDE_FLUSHED: Sequence = &[step("MUFU.RCP", Special, B), step("FMUL", Fp32, A | LAST)];
 pub const DIVIDE_APPROXIMATE: Sequence = &[
     step("FSETP", Alu, B),
-    step("FMUL", Fp32, A | LAST),
+    step("FMUL", Fp32, A | GUARD),
     step("FMUL", Fp32, SECOND_LAST),
     step("MUFU.RCP", Special, LAST),
     step("FMUL", Fp32, LAST | THIRD_LAST),
@@ -249,8 +254,11 @@ pub const WARP_ATOMIC: Sequence = &[
     step("SHFL", Shuffle, THIRD_LAST),
     step("IADD3", Move, LAST | SECOND_LAST),
 ];
-pub const WARP_REDUCE: Sequence = &[step("REDUX", Shuffle, ALL), step("MOV", Move, LAST)];
-pub const BARRIER_REDUCE: Sequence = &[step("BAR.RED", Barrier, ALL), step("B2R", SpecialRegister, 0)];
+pub const WARP_REDUCE: Sequence = &[step("REDUX", Reduce, ALL), step("MOV", Move, LAST)];
+pub const BARRIER_REDUCE: Sequence = &[step("BAR.RED", Barrier, ALL), step("B2R", SpecialRegister, LAST)];
+/// A bulk copy takes uniform operands, so a loop elects each lane in turn. These precede the copy, and those follow.
+pub const ELECT_LANE: Sequence = &[step("R2UR", Uniform, ALL), step("UMOV", Uniform, LAST), step("ELECT", Alu, LAST)];
+pub const NEXT_LANE: Sequence = &[step("PLOP3", Alu, 0), step("PLOP3", Alu, GUARD), step("BRA", Branch, GUARD)];
 pub const LOAD_ARGUMENT: Sequence = &[step("ULDC", Uniform, 0)];
 /// A block's shared memory is a window of its cluster's.
 pub const SHARED_WINDOW: Sequence =

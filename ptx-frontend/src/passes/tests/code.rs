@@ -214,3 +214,37 @@ fn the_listing_shows_each_operation_beside_its_ptx() {
         "{listing}"
     );
 }
+
+#[test]
+fn constants_are_loaded_near_their_use_and_so_take_few_rows() {
+    let terms: String = (0..80)
+        .map(|i| {
+            format!("ld.const.f32 %f1, [w+{0}]; ld.global.f32 %f2, [%d0+{0}]; fma.rn.f32 %f0, %f1, %f2, %f0;", 4 * i)
+        })
+        .collect();
+    let body = format!("mad.wide.u32 %d0, %t, 4, %out; mov.b32 %f0, %t; {terms} st.global.f32 [%out], %f0;");
+    let kernel = kernel(".const .align 4 .f32 w[80];", &body, &memory(), true);
+    kernel.set_resources(32, 0, 0);
+    let rows = kernel.executable().unwrap().routines[0].rows;
+    assert!(rows <= 40, "{rows} rows");
+}
+
+#[test]
+fn what_a_loop_does_not_use_spills_outside_it() {
+    let body = repeated(8, "ld.volatile.global.f32 %f1#, [%out];")
+        + "TOP: .pragma \"nounroll\"; bar.sync 0;"
+        + &repeated(10, "ld.volatile.global.f32 %f2#, [%out];")
+        + &repeated(10, "st.volatile.global.f32 [%out], %f2#;")
+        + "add.s32 %t, %t, 1; setp.lt.s32 %p0, %t, %n; @%p0 bra TOP;"
+        + &repeated(8, "st.volatile.global.f32 [%out], %f1#;");
+    let code = code_with("", &body, Some((16, 64 + 16)));
+    let (before, rest) = code.split_once("BAR").unwrap();
+    let (within, after) = rest.split_once("BRA").unwrap();
+    assert_eq!([count(before, "STL"), count(within, "STL"), count(after, "LDL")], [4, 0, 4], "{code}");
+}
+
+#[test]
+fn a_spelt_out_wide_multiply_add_is_split() {
+    let body = "ld.global.u64 %d0, [%out]; mad.wide.u32 %d1, %t, %t, %d0; st.global.u64 [%out], %d1;";
+    assert_eq!(code(body), "LDG IMAD.WIDE IADD3 IMAD.X STG");
+}
