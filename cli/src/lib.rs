@@ -1,11 +1,14 @@
 #![doc = include_str!("../library.md")]
+#![deny(unsafe_code)]
 
 mod commands;
 mod fingerprint;
+#[expect(unsafe_code, reason = "it works with the dynamic loader, and patches a program's code")]
 mod inject;
 mod options;
 mod output_file;
 mod plot;
+#[expect(unsafe_code, reason = "signals and descriptors need libc")]
 mod process;
 mod progress;
 mod report;

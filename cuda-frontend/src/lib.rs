@@ -5,12 +5,15 @@
 //!
 //! What these pages do not show is there for heddle's other crates, and is no part of the API.
 
+#![deny(unsafe_code)]
+
 #[doc(hidden)]
 pub mod binary;
 mod checkpoint;
 mod driver;
 mod error;
 #[doc(hidden)]
+#[expect(unsafe_code, reason = "C calls it, with pointers")]
 pub mod ffi;
 mod graph;
 mod graphics;

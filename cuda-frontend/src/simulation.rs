@@ -9,7 +9,7 @@ use heddle_ptx::Dimensions;
 use crate::Settings;
 use crate::driver::{Command, Console, ContextId, Driver, Host, StreamId};
 use crate::error::{Code, Result};
-use crate::memory::{Blocking, CopyRequest, Place, Pointer, Source};
+use crate::memory::Source;
 use crate::module::{Attribute, FunctionId, Image, ModuleId, Shape};
 use crate::records::Record;
 
@@ -114,20 +114,12 @@ impl Simulation {
 
     /// Waits for queued kernels, then copies `bytes` to device memory.
     pub fn write(&self, address: u64, bytes: &[u8]) -> Result {
-        // SAFETY: the slice is only read, and outlives the copy, which is waited for.
-        let from = unsafe { Pointer::new(bytes.as_ptr()) };
-        self.copy(Place::Device(address), Place::Host(from), bytes.len())
+        self.driver.enter().write_device(self.stream, address, bytes)
     }
 
     /// Waits for queued kernels, then fills `bytes` from device memory.
     pub fn read(&self, address: u64, bytes: &mut [u8]) -> Result {
-        // SAFETY: the slice is ours to write, and outlives the copy, which is waited for.
-        let to = unsafe { Pointer::new(bytes.as_mut_ptr()) };
-        self.copy(Place::Host(to), Place::Device(address), bytes.len())
-    }
-
-    fn copy(&self, to: Place, from: Place, bytes: usize) -> Result {
-        self.driver.enter().copy(self.stream, CopyRequest::linear(to, from, bytes as u64), Blocking::Synchronous)
+        self.driver.enter().read_device(self.stream, address, bytes)
     }
 
     /// The addresses of a module's global or constant variable.

@@ -7,6 +7,7 @@ mod code;
 mod cubin;
 mod fatbin;
 mod host_file;
+#[expect(unsafe_code, reason = "programs hand over images with no length")]
 mod in_memory;
 #[cfg(test)]
 mod tests;

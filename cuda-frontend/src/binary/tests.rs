@@ -39,6 +39,7 @@ fn a_cubin_with_line_information_gives_its_ptx() {
 }
 
 #[test]
+#[expect(unsafe_code, reason = "it tests an unsafe function")]
 fn an_image_in_memory_gets_its_length_from_its_headers() {
     let cubin = cubin_of(CUDA_12_LZ4);
     for (image, length) in [(CUDA_13_ZSTD, CUDA_13_ZSTD.len()), (&cubin, cubin.len()), (b"ab\0", 2)] {

@@ -13,6 +13,7 @@ mod host_function;
 mod ranges;
 mod reporter;
 mod step;
+#[expect(unsafe_code, reason = "it ends the process through libc")]
 mod stop;
 mod stream;
 

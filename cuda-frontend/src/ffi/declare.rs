@@ -10,8 +10,8 @@ macro_rules! entry_points {
     ($(fn $($name:ident $(/ $suffix:ident)?)|+ ($call:ident $(, $parameter:ident: $type:ty)* $(,)?) $body:block)*) => {
         export_group! { true; $(
             [$($name $(/ $suffix)?)+] ($($parameter: $type),*) -> $crate::ffi::status::Status, |symbol| {
-                let arguments: &[$crate::ffi::call::Argument] = &[$((stringify!($parameter), &$parameter)),*];
-                $crate::ffi::call::enter(symbol, arguments, &mut |$call| $body)
+                let arguments: &[$crate::ffi::entry::Argument] = &[$((stringify!($parameter), &$parameter)),*];
+                $crate::ffi::entry::enter(symbol, arguments, &mut |$call| $body)
             }
         )* }
     };
@@ -22,8 +22,8 @@ macro_rules! direct_entry_points {
     ($(fn $($name:ident $(/ $suffix:ident)?)|+ ($($parameter:ident: $type:ty),* $(,)?) -> $answer:ty $body:block)*) => {
         export_group! { true; $(
             [$($name $(/ $suffix)?)+] ($($parameter: $type),*) -> $answer, |symbol| {
-                let arguments: &[$crate::ffi::call::Argument] = &[$((stringify!($parameter), &$parameter)),*];
-                $crate::ffi::call::enter_directly(symbol, arguments, || $body)
+                let arguments: &[$crate::ffi::entry::Argument] = &[$((stringify!($parameter), &$parameter)),*];
+                $crate::ffi::entry::enter_directly(symbol, arguments, || $body)
             }
         )* }
     };
@@ -33,7 +33,7 @@ macro_rules! direct_entry_points {
 macro_rules! unsupported_entry_points {
     ($($name:ident $(/ $suffix:ident)?)*) => {
         export_group! { false;
-            [$($name $(/ $suffix)?)*] () -> $crate::ffi::status::Status, |symbol| { $crate::ffi::call::refuse(symbol) }
+            [$($name $(/ $suffix)?)*] () -> $crate::ffi::status::Status, |symbol| { $crate::ffi::entry::refuse(symbol) }
         }
     };
 }

@@ -10,6 +10,7 @@ mod declare;
 mod arguments;
 mod call;
 mod calls;
+mod entry;
 mod nvtx;
 mod process;
 mod registry;

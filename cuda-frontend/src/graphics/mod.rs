@@ -1,5 +1,6 @@
 //! OpenGL buffers that kernels use. Each has a twin in device memory, copied in when it is mapped and back after.
 
+#[expect(unsafe_code, reason = "it calls the program's OpenGL")]
 mod opengl;
 
 use opengl::OpenGl;
@@ -7,7 +8,7 @@ use opengl::OpenGl;
 use crate::driver::{ContextId, Host, StreamId};
 use crate::error::{Code, Result, require};
 use crate::handle::{Handle, Kind, Resource};
-use crate::memory::{Blocking, CopyRequest, Place, Pointer, Source};
+use crate::memory::Source;
 
 pub(crate) type BufferId = Handle<Buffer>;
 
@@ -73,10 +74,7 @@ impl Host<'_> {
         };
         self.buffers.get_mut(id)?.twin = Some((address, bytes));
         if buffer.flags != WRITE_DISCARD {
-            let contents = opengl.read(buffer.name, bytes)?;
-            // SAFETY: the bytes are only read, and outlive the copy, which is waited for.
-            let from = Place::Host(unsafe { Pointer::new(contents.as_ptr()) });
-            self.copy(stream, CopyRequest::linear(Place::Device(address), from, bytes), Blocking::Synchronous)?;
+            self.write_device(stream, address, &opengl.read(buffer.name, bytes)?)?;
         }
         self.buffers.get_mut(id).map(|buffer| buffer.is_mapped = true)
     }
@@ -87,9 +85,7 @@ impl Host<'_> {
         let (address, bytes) = buffer.mapping()?;
         if buffer.flags != READ_ONLY {
             let mut contents = vec![0; bytes as usize];
-            // SAFETY: the bytes are ours to write, and outlive the copy, which is waited for.
-            let to = Place::Host(unsafe { Pointer::new(contents.as_mut_ptr()) });
-            self.copy(stream, CopyRequest::linear(to, Place::Device(address), bytes), Blocking::Synchronous)?;
+            self.read_device(stream, address, &mut contents)?;
             OpenGl::current()?.write(buffer.name, &contents);
         }
         self.buffers.get_mut(id).map(|buffer| buffer.is_mapped = false)

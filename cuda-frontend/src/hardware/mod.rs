@@ -4,6 +4,7 @@
 //! (as a side effect of `advance`) stores to memory that the host can see. Everything above it is a function of those
 //! answers and of the program's calls, so a journal of the answers is enough to bring a fresh process to the same point.
 
+mod errors;
 mod simulated;
 
 use std::sync::Arc;

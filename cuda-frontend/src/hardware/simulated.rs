@@ -7,7 +7,6 @@ use heddle_components::TOPOLOGIES;
 use heddle_components::gpu::{CopyKind, Gpu, GpuError, GpuEvent, GpuOptions, LaunchOptions, Mode, Properties};
 use heddle_engine::{Graph, HostStatistics, Topology};
 use heddle_ptx::KernelInfo;
-use heddle_ptx::exec::{Fault, FaultKind};
 use heddle_ptx::machine::LaunchId;
 use heddle_ptx::memory::Memory;
 
@@ -67,36 +66,6 @@ pub(crate) fn build(settings: &Settings, topology: Option<Topology>) -> Result<(
     let Some(checkpoints) = &settings.checkpoints else { return Ok((Box::new(gpus), views)) };
     let memories = views.iter().map(|(_, memory)| Arc::clone(memory)).collect();
     Ok((checkpoint::with_checkpoints(gpus, memories, checkpoints, settings.records.as_deref())?, views))
-}
-
-impl From<GpuError> for Error {
-    fn from(error: GpuError) -> Self {
-        let code = match error {
-            GpuError::Topology(_) => Code::NotInitialized,
-            GpuError::Ptx(_) => Code::InvalidPtx,
-            GpuError::DoesNotFit(_) => Code::LaunchOutOfResources,
-            GpuError::MissingUnit(_) => Code::IllegalInstruction,
-            _ => Code::LaunchFailure,
-        };
-        code.because(error).fatal()
-    }
-}
-
-impl From<Fault> for Error {
-    fn from(fault: Fault) -> Self {
-        let code = match fault.kind {
-            FaultKind::IllegalAddress => Code::IllegalAddress,
-            FaultKind::MisalignedAddress => Code::MisalignedAddress,
-            FaultKind::InvalidAddressSpace => Code::InvalidAddressSpace,
-            FaultKind::InvalidTarget => Code::InvalidProgramCounter,
-            FaultKind::IllegalInstruction => Code::IllegalInstruction,
-            FaultKind::StackOverflow => Code::StackOverflow,
-            FaultKind::Assertion => Code::Assert,
-            FaultKind::Unsupported => return Code::IllegalInstruction.because(fault).fatal(),
-            _ => Code::LaunchFailure,
-        };
-        code.because(fault)
-    }
 }
 
 impl From<heddle_engine::Time> for Time {

@@ -2,6 +2,7 @@
 
 mod advice;
 mod copy;
+#[expect(unsafe_code, reason = "it copies the program's own memory")]
 mod pointer;
 mod pool;
 mod transfer;
@@ -92,8 +93,7 @@ impl State {
         let memory = &self.device_of(context)?.memory;
         let is_allocated = memory.allocation(start.address()).is_some_and(|known| known.kind != Kind::Registered);
         require(!is_allocated && start.is_mapped(bytes))?;
-        // SAFETY: CUDA requires the program to keep the range until it unregisters it, which waits for the devices.
-        match unsafe { memory.register(start.address(), bytes, flags & READ_ONLY != 0) } {
+        match start.register(memory, bytes, flags & READ_ONLY != 0) {
             Err(MemoryError::InUse(_)) => return Err(Code::HostMemoryAlreadyRegistered.into()),
             outcome => outcome?,
         }

@@ -2,6 +2,12 @@
 
 use std::fmt;
 
+use heddle_ptx::memory::{Memory, MemoryError};
+
+use super::{Blocking, CopyRequest, Place};
+use crate::driver::{Host, StreamId};
+use crate::error::Result;
+
 /// An address from the program: of the simulated address space, or else of the program's own memory.
 ///
 /// The program promises, as it does to CUDA, that its own memory is valid for as much as it asks to have copied.
@@ -10,12 +16,6 @@ use std::fmt;
 pub(crate) struct Pointer(u64);
 
 impl Pointer {
-    /// # Safety
-    /// Whatever is asked to be copied to or from `address` is valid for that until the copy has finished.
-    pub(crate) unsafe fn new(address: *const u8) -> Self {
-        Self(address.expose_provenance() as u64)
-    }
-
     pub(crate) fn address(self) -> u64 {
         self.0
     }
@@ -38,6 +38,12 @@ impl Pointer {
         unsafe { libc::msync(start as *mut libc::c_void, length as usize, libc::MS_ASYNC) == 0 }
     }
 
+    /// Lets kernels reach `bytes` of the program's own memory from here.
+    pub(super) fn register(self, memory: &Memory, bytes: u64, is_read_only: bool) -> Result<(), MemoryError> {
+        // SAFETY: CUDA requires the program to keep the range until it unregisters it, which waits for the devices.
+        unsafe { memory.register(self.0, bytes, is_read_only) }
+    }
+
     /// Lends `bytes` of the program's own memory from here.
     pub(super) fn read<R>(self, bytes: u64, reader: impl FnOnce(&[u8]) -> R) -> R {
         // SAFETY: the program vouches for what it asks to have copied, and `reader` cannot keep the slice.
@@ -54,6 +60,19 @@ impl Pointer {
     pub(super) fn copy_from(self, source: Self, bytes: u64) {
         // SAFETY: the program vouches for both ranges.
         unsafe { std::ptr::copy(source.0 as *const u8, self.0 as *mut u8, bytes as usize) }
+    }
+}
+
+/// The only pointers that are not the program's. Each is to a slice that outlives its copy, which is waited for.
+impl Host<'_> {
+    pub(crate) fn write_device(&mut self, stream: StreamId, address: u64, bytes: &[u8]) -> Result {
+        let from = Place::Host(Pointer(bytes.as_ptr().expose_provenance() as u64));
+        self.copy(stream, CopyRequest::linear(Place::Device(address), from, bytes.len() as u64), Blocking::Synchronous)
+    }
+
+    pub(crate) fn read_device(&mut self, stream: StreamId, address: u64, bytes: &mut [u8]) -> Result {
+        let to = Place::Host(Pointer(bytes.as_mut_ptr().expose_provenance() as u64));
+        self.copy(stream, CopyRequest::linear(to, Place::Device(address), bytes.len() as u64), Blocking::Synchronous)
     }
 }
 

@@ -6,19 +6,16 @@ use std::sync::Arc;
 use heddle_ptx::syntax::{self, ast};
 
 use crate::binary::{BinaryError, Cubin, DeviceCode, Ptx};
-use crate::driver::{ContextId, State, say};
+use crate::driver::{State, say};
 use crate::error::{Code, Error, Result};
-use crate::handle::{Handle, Kind, Resource};
 use crate::ron_file;
-
-pub(crate) type LinkId = Handle<Link>;
 
 /// The newest PTX that the driver version which heddle reports would take.
 const NEWEST_PTX: (u32, u32) = (9, 0);
 /// Embedded PTX for up to this architecture is tried on older GPUs too, so that one binary serves to compare them.
 const NEWEST_TARGET: u32 = 90;
 /// The product of a link is its PTX sources as one text, with this line between them.
-const SOURCE_SEPARATOR: &str = "\n// heddle: the next linked source\n";
+pub(super) const SOURCE_SEPARATOR: &str = "\n// heddle: the next linked source\n";
 
 /// The sources of one module.
 pub(crate) struct Image {
@@ -27,26 +24,6 @@ pub(crate) struct Image {
     pub(super) cubin: Option<Cubin>,
     /// Whether the program handed over bare PTX, which may well be wrong.
     pub(super) is_text: bool,
-}
-
-/// The inputs of `cuLink*`, and then its product.
-pub(crate) struct Link {
-    sources: Vec<Ptx>,
-    product: Vec<u8>,
-    pub error_log: ErrorLog,
-}
-
-/// Tells the program what was wrong with its code, if it has asked to know.
-pub(crate) type ErrorLog = Box<dyn Fn(&str) + Send>;
-
-impl Link {
-    pub(crate) fn new(error_log: ErrorLog) -> Self {
-        Self { sources: Vec::new(), product: Vec::new(), error_log }
-    }
-}
-
-impl Resource for Link {
-    const KIND: Kind = Kind::Link;
 }
 
 impl Image {
@@ -72,7 +49,7 @@ pub(super) fn refusal(error: &heddle_ptx::Error, is_text: bool) -> Error {
     if is_text && error.kind() != heddle_ptx::ErrorKind::Unsupported { refusal } else { refusal.fatal() }
 }
 
-fn unreadable(origin: &str, error: BinaryError) -> Error {
+pub(super) fn unreadable(origin: &str, error: BinaryError) -> Error {
     let explanation = format!("{origin}: {error}");
     match error {
         BinaryError::Damaged { .. } => Code::InvalidImage.because(explanation),
@@ -133,7 +110,7 @@ impl State {
         }
     }
 
-    fn ptx_of(&self, origin: &str, code: &DeviceCode) -> Result<Vec<Ptx>> {
+    pub(super) fn ptx_of(&self, origin: &str, code: &DeviceCode) -> Result<Vec<Ptx>> {
         let whole =
             code.ptx(self.wanted_architecture()).map_err(|error| self.blame(code, unreadable(origin, error)))?;
         if !matches!(code, DeviceCode::Ptx(_)) {
@@ -176,28 +153,5 @@ impl State {
             ));
         }
         Ok(Arc::new(Image { sources, cubin, is_text }))
-    }
-
-    /// Adds PTX, a cubin, a fat binary or an object file to a link.
-    pub(crate) fn add_to_link(&mut self, link: LinkId, origin: &str, input: &[u8]) -> Result {
-        for code in crate::binary::device_code_in(input).map_err(|error| unreadable(origin, error))? {
-            let sources = self.ptx_of(origin, &code)?;
-            self.read_image(origin, Ok(code))?;
-            self.modules.links.get_mut(link)?.sources.extend(sources);
-        }
-        Ok(())
-    }
-
-    /// Checks that the inputs fit together, and gives an image of them that lives as long as the link.
-    pub(crate) fn complete_link(&mut self, context: ContextId, link: LinkId) -> Result<&[u8]> {
-        let texts: Vec<_> = self.modules.links.get(link)?.sources.iter().map(|ptx| ptx.text.as_str()).collect();
-        let product = (texts.join(SOURCE_SEPARATOR) + "\0").into_bytes();
-        let image = self.read_image("cuLinkComplete", DeviceCode::parse(&product))?;
-        let trial =
-            self.load_module(context, image).map_err(|error| error.renamed(Code::InvalidPtx, Code::InvalidSource))?;
-        self.unload_module(trial)?;
-        let link = self.modules.links.get_mut(link)?;
-        link.product = product;
-        Ok(&link.product)
     }
 }

@@ -4,6 +4,7 @@ mod function;
 mod image;
 mod launch;
 mod library;
+mod link;
 mod occupancy;
 
 use std::collections::BTreeMap;
@@ -14,9 +15,10 @@ use heddle_ptx::texture::TextureBindings;
 use heddle_ptx::{LoadOptions, LoadedModule, VariableInfo};
 
 pub(crate) use function::{Attribute, CachePreference, DEFAULT_SHARED_BYTES, Function, FunctionId};
-pub(crate) use image::{ErrorLog, Image, Link, LinkId};
+pub(crate) use image::Image;
 pub(crate) use launch::{KernelCall, MAX_BLOCK, MAX_BLOCK_THREADS, MAX_GRID, Shape};
 pub(crate) use library::{Contents, Library, LibraryId, LibraryKernel, LibraryKernelId};
+pub(crate) use link::{ErrorLog, Link, LinkId};
 
 use crate::driver::{ContextId, State};
 use crate::error::{Code, Result};

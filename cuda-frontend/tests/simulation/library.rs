@@ -57,6 +57,16 @@ fn a_fault_is_explained_and_sticky() {
 }
 
 #[test]
+fn the_hosts_memory_is_out_of_reach() {
+    let (simulation, module) = simulation("tiny");
+    let secret = [7_u8; 8];
+    let address = secret.as_ptr().expose_provenance() as u64 & !3;
+    assert!(simulation.write(address, &[0; 4]).is_err() && simulation.read(address, &mut [0; 4]).is_err());
+    simulation.launch(&module, "add", &add(1, address)).unwrap();
+    assert_eq!(simulation.synchronize().unwrap_err().code(), 700);
+}
+
+#[test]
 fn mistakes_name_their_cause() {
     let (simulation, module) = simulation("h100");
     let refusal = |kernel, launch: &Launch| simulation.launch(&module, kernel, launch).unwrap_err().to_string();

@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char};
 
 use crate::error::{Code, require};
 use crate::ffi::arguments::Out;
-use crate::ffi::call::conclude;
+use crate::ffi::entry::conclude;
 use crate::ffi::process;
 use crate::ffi::status::{Face, Status};
 use crate::ffi::thread::with_thread;

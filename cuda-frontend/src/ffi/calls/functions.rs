@@ -2,7 +2,7 @@
 
 use std::ffi::c_char;
 
-use super::launches::Config;
+use super::launch_attributes::Config;
 use crate::error::{Code, Result, require};
 use crate::ffi::arguments::{Array, In, Out, Word};
 use crate::ffi::call::Call;

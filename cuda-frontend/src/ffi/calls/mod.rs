@@ -16,6 +16,8 @@ mod fills;
 mod functions;
 mod graphics;
 mod graphs;
+mod launch_arguments;
+mod launch_attributes;
 mod launches;
 mod libraries;
 mod managed;

@@ -3,7 +3,7 @@
 use heddle_ptx::Dimensions;
 
 use super::copy_shapes::{DriverCopy, Fill, RuntimeCopy};
-use super::launches::Arguments;
+use super::launch_arguments::Arguments;
 use super::pools::{Access, PoolProperties};
 use super::streams::{HostFn, host_function};
 use crate::driver::{Command, EventId};

@@ -2,7 +2,7 @@
 
 use super::copy_shapes::{CopyKind, DriverCopy, Fill, RuntimeCopy};
 use super::graphs::has_edge_data;
-use super::launches::{AttributeValue, CLUSTER_DIMENSION, COOPERATIVE, PRIORITY, apply_attribute};
+use super::launch_attributes::{AttributeValue, CLUSTER_DIMENSION, COOPERATIVE, PRIORITY, apply_attribute};
 use super::node_parameters::{AllocationNode, AnyNode, DriverKernelNode, HostNode, KernelNode, Parameters};
 use crate::driver::{Command, EventId};
 use crate::error::{Code, Result};

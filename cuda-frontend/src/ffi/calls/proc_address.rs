@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use crate::error::{Code, Result, require};
 use crate::ffi::arguments::{Out, Text};
-use crate::ffi::call::conclude;
+use crate::ffi::entry::conclude;
 use crate::ffi::entry_points;
 use crate::ffi::status::{Face, Status};
 use crate::ffi::version::runtime_version;

@@ -25,6 +25,11 @@ impl Fields<'_> {
         self.bytes.extend(value.to_le_bytes());
     }
 
+    fn launch_bounds(&mut self) {
+        self.ints(&[MAX_THREADS_PER_BLOCK, MAX_BLOCK_DIM_X, MAX_BLOCK_DIM_Y, MAX_BLOCK_DIM_Z]);
+        self.ints(&[MAX_GRID_DIM_X, MAX_GRID_DIM_Y, MAX_GRID_DIM_Z]);
+    }
+
     fn sizes(&mut self, attributes: &[u32]) {
         for &number in attributes {
             self.size(attribute(self.device, self.ordinal, number).unwrap_or_default() as u64);
@@ -75,15 +80,7 @@ fn add_attributes(fields: &mut Fields) -> Option<()> {
     fields.sizes(&[MAX_SHARED_MEMORY_PER_BLOCK]);
     fields.ints(&[MAX_REGISTERS_PER_BLOCK, WARP_SIZE]);
     fields.sizes(&[MAX_PITCH]);
-    fields.ints(&[
-        MAX_THREADS_PER_BLOCK,
-        MAX_BLOCK_DIM_X,
-        MAX_BLOCK_DIM_Y,
-        MAX_BLOCK_DIM_Z,
-        MAX_GRID_DIM_X,
-        MAX_GRID_DIM_Y,
-        MAX_GRID_DIM_Z,
-    ]);
+    fields.launch_bounds();
     fields.dropped_in_13(&[CLOCK_RATE]);
     fields.sizes(&[TOTAL_CONSTANT_MEMORY]);
     fields.ints(&[COMPUTE_CAPABILITY_MAJOR, COMPUTE_CAPABILITY_MINOR]);
@@ -190,14 +187,8 @@ fn add_attributes(fields: &mut Fields) -> Option<()> {
 /// A `CUdevprop`.
 pub(super) fn driver_properties(device: &Properties, ordinal: usize) -> Vec<u8> {
     let mut fields = Fields { bytes: Vec::new(), device, ordinal, version: 0 };
+    fields.launch_bounds();
     fields.ints(&[
-        MAX_THREADS_PER_BLOCK,
-        MAX_BLOCK_DIM_X,
-        MAX_BLOCK_DIM_Y,
-        MAX_BLOCK_DIM_Z,
-        MAX_GRID_DIM_X,
-        MAX_GRID_DIM_Y,
-        MAX_GRID_DIM_Z,
         MAX_SHARED_MEMORY_PER_BLOCK,
         TOTAL_CONSTANT_MEMORY,
         WARP_SIZE,

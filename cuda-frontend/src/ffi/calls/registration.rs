@@ -2,7 +2,7 @@
 
 use crate::error::Code;
 use crate::ffi::arguments::{Out, Text, Word};
-use crate::ffi::call::{conclude, enter};
+use crate::ffi::entry::{conclude, enter};
 use crate::ffi::registry::{Role, entity, register, unregister};
 use crate::ffi::status::{Face, Status};
 

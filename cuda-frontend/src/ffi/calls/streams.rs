@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::launches::PRIORITY;
+use super::launch_attributes::PRIORITY;
 use crate::driver::{Command, ContextId, HostFunction, Stream, StreamId};
 use crate::error::{Code, Result, require};
 use crate::ffi::arguments::{In, Out};
