@@ -2,11 +2,11 @@
 //! survive however it ends.
 
 use std::env;
-use std::ffi::OsString;
-use std::path::PathBuf;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use heddle_cuda::Settings;
 use heddle_cuda::launch_file::LaunchFile;
 use serde::{Deserialize, Serialize};
@@ -14,6 +14,9 @@ use serde::{Deserialize, Serialize};
 use crate::inject::Library;
 use crate::statistics::{Recording, ReportOptions};
 use crate::{options, process};
+
+/// Where glibc looks for a program if there is no `PATH`.
+const DEFAULT_PATH: &str = "/bin:/usr/bin";
 
 /// Something to simulate.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,12 +44,7 @@ impl Target {
         match self {
             Self::Program(words) => {
                 let program = words.first().context("no program was named")?;
-                let searched = env::var_os("PATH").filter(|_| !program.as_encoded_bytes().contains(&b'/'));
-                let found = match searched {
-                    Some(path) => env::split_paths(&path).map(|folder| folder.join(program)).find(|it| it.is_file()),
-                    None => Some(PathBuf::from(program)).filter(|path| path.is_file()),
-                };
-                Ok(vec![found.with_context(|| format!("can't run {}: No such file", program.display()))?])
+                Ok(vec![find_program(Path::new(program))?])
             }
             Self::LaunchFile(path) | Self::Demo(path) => Ok(LaunchFile::open(path)?.files()?),
         }
@@ -66,6 +64,7 @@ impl Target {
         let (mut command, _library) = match self {
             Self::Program(words) => {
                 let (program, arguments) = words.split_first().context("no program was named")?;
+                find_program(Path::new(program))?;
                 let (mut command, unpacked) = (Command::new(program), library.unpack()?);
                 unpacked.preload_into(command.args(arguments));
                 (command, Some(unpacked))
@@ -83,4 +82,24 @@ impl Target {
             process::run(command.env(Settings::VARIABLE, serde_json::to_string(&settings)?), || recording.ask_where())?;
         recording.finish(self.words(), status)
     }
+}
+
+/// The file that a shell would run, or what to do in place of running it.
+fn find_program(program: &Path) -> Result<PathBuf> {
+    let name = program.display();
+    match program.extension().and_then(OsStr::to_str) {
+        Some("cu") => bail!("{name} is source code; build it first, as with `nvcc -arch=sm_90 {name} -o program`"),
+        Some("ron") => bail!("{name} is no program; `heddle launch` takes a launch file, and `--gpu` a topology"),
+        Some("ptx") => {
+            bail!("{name} is no program; `heddle launch` runs PTX, from a file like `heddle demo --write`'s")
+        }
+        _ => {}
+    }
+    let is_bare = !program.as_os_str().as_encoded_bytes().contains(&b'/');
+    let found = match env::var_os("PATH").unwrap_or(DEFAULT_PATH.into()) {
+        path if is_bare => env::split_paths(&path).map(|folder| folder.join(program)).find(|it| it.is_file()),
+        _ => Some(program.to_owned()).filter(|path| path.exists()),
+    };
+    let hint = if program.is_file() { format!(" on the PATH; did you mean ./{name}?") } else { String::new() };
+    found.with_context(|| format!("can't run {name}: No such file{hint}"))
 }

@@ -39,6 +39,15 @@ fn a_missing_program_is_named_and_old_statistics_are_kept() {
 }
 
 #[test]
+fn what_is_mistaken_for_a_program_gets_advice() {
+    let session = Session::new();
+    for (file, advice) in [("mine", "./mine"), ("mine.cu", "nvcc"), ("mine.ron", "heddle launch")] {
+        session.write(file, "");
+        session.heddle(&format!("run {file}")).fails_saying(&[advice]);
+    }
+}
+
+#[test]
 fn mistakes_are_reported_before_the_program_runs() {
     let session = Session::new();
     session.write("bad.ron", "(\n  oops");
