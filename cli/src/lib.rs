@@ -27,6 +27,11 @@ pub use heddle_components::gpu::KernelRecord;
 pub use heddle_cuda::{Error, Launch, Module, Settings, Simulation};
 pub use heddle_engine::Topology;
 
+/// A simulation touches tens of megabytes in its first moments, which this allocator takes in huge pages. The CUDA
+/// program keeps its own `malloc`.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Runs the command that this process's arguments name.
 ///
 /// `library` is the shared library to load into CUDA programs. A plug-in crate gets the whole command, with its own

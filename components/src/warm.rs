@@ -3,7 +3,7 @@
 use heddle_engine::{Context, Cycle};
 
 /// Asks the host to start loading all of `value`.
-#[inline]
+#[inline(always)]
 pub(crate) fn warm<T: ?Sized>(value: &T) {
     heddle_engine::prefetch(value, usize::MAX);
 }
@@ -13,7 +13,7 @@ pub(crate) fn warm<T: ?Sized>(value: &T) {
 pub(crate) struct WindowStart(Cycle);
 
 impl WindowStart {
-    #[inline]
+    #[inline(always)]
     pub fn is_new(&mut self, context: &Context) -> bool {
         std::mem::replace(&mut self.0, context.limit()) != context.limit()
     }

@@ -35,19 +35,19 @@ pub struct Context<'a> {
 impl Context<'_> {
     /// The present cycle of the component's own clock, counted from the start or the last
     /// [`reset`](crate::Simulation::reset).
-    #[inline]
+    #[inline(always)]
     pub fn now(&self) -> Cycle {
         self.now
     }
 
     /// The present time, which a reset doesn't take back.
-    #[inline]
+    #[inline(always)]
     pub fn time(&self) -> Time {
         self.origin + self.ports.clock.time_of(self.now)
     }
 
     /// The component's clock.
-    #[inline]
+    #[inline(always)]
     pub fn clock(&self) -> Clock {
         self.ports.clock
     }
@@ -56,20 +56,20 @@ impl Context<'_> {
     ///
     /// Only the earliest request is kept, until it is due. A component with several deadlines asks for its earliest
     /// at the end of every wake-up.
-    #[inline]
+    #[inline(always)]
     pub fn wake_at(&mut self, cycle: Cycle) {
         self.ports.timer = self.ports.timer.min(cycle.max(self.now + 1));
     }
 
     /// Asks to be woken `cycles` from now, like [`wake_at`](Self::wake_at).
-    #[inline]
+    #[inline(always)]
     pub fn wake_in(&mut self, cycles: Cycle) {
         self.wake_at(self.now.saturating_add(cycles));
     }
 
     /// The first cycle that this wake-up may not reach. All that arrives before it is already queued. It is the end
     /// of the window for a component alone in its island, and otherwise the next cycle.
-    #[inline]
+    #[inline(always)]
     pub fn limit(&self) -> Cycle {
         self.limit
     }
@@ -78,7 +78,7 @@ impl Context<'_> {
     ///
     /// # Panics
     /// If `cycle` has passed, or isn't before the [`limit`](Self::limit).
-    #[inline]
+    #[inline(always)]
     pub fn advance_to(&mut self, cycle: Cycle) {
         assert!(self.now <= cycle && cycle < self.limit, "advanced to a cycle outside the window");
         self.now = cycle;
@@ -97,7 +97,7 @@ impl Context<'_> {
     }
 
     /// Starts a wake-up at `cycle`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn begin(&mut self, cycle: Cycle) {
         (self.now, self.ports.woken) = (cycle, cycle);
         if self.ports.timer <= cycle {
@@ -106,7 +106,7 @@ impl Context<'_> {
     }
 
     /// The cycle of the next wake-up, as far as is known.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn next_wake(&mut self) -> Cycle {
         let PortStates { timer, woken, inputs, outputs, .. } = self.ports;
         let message = inputs.iter().fold(*timer, |next, input| next.min(input.next_wake(*woken)));

@@ -116,7 +116,7 @@ impl Layout {
 
     /// The pool of `address`, and how many of its chunks come before that. An address between two regions belongs
     /// to the lower.
-    #[inline]
+    #[inline(always)]
     fn chunk(&self, address: u64) -> (&Pool, u32) {
         let pool = match &self.pools[..] {
             [only] => only,
@@ -125,7 +125,7 @@ impl Layout {
         (pool, (address.wrapping_sub(pool.region.start) >> self.chunk_shift) as u32)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn locate(&self, address: u64) -> Location {
         let (pool, chunk) = self.chunk(address);
         let stripe = pool.stripe(chunk);
@@ -133,7 +133,7 @@ impl Layout {
     }
 
     /// The position of `address` within its memory.
-    #[inline]
+    #[inline(always)]
     pub fn offset(&self, address: u64) -> u64 {
         let (pool, chunk) = self.chunk(address);
         u64::from(pool.stripe(chunk)) << self.chunk_shift | address & (self.chunk_bytes() - 1)
@@ -141,7 +141,7 @@ impl Layout {
 }
 
 impl Pool {
-    #[inline]
+    #[inline(always)]
     fn stripe(&self, chunk: u32) -> u32 {
         ((u128::from(chunk) * self.reciprocal) >> 64) as u32
     }

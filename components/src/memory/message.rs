@@ -41,7 +41,7 @@ pub enum Operation {
 
 impl Operation {
     /// Whether exactly one [`Reply`] comes back. Otherwise none does.
-    #[inline]
+    #[inline(always)]
     pub fn is_answered(self) -> bool {
         !matches!(self, Self::Write | Self::Reduce | Self::Invalidate)
     }
@@ -105,7 +105,7 @@ pub struct Origin {
 
 impl Origin {
     /// The job under which to count.
-    #[inline]
+    #[inline(always)]
     pub fn job(&self) -> JobId {
         JobId(self.launch)
     }
@@ -152,20 +152,20 @@ pub struct Request {
 }
 
 impl Request {
-    #[inline]
+    #[inline(always)]
     fn new(operation: Operation, address: u64, sectors: Sectors, origin: Origin) -> Self {
         let (address, wire_bytes) = (address & !(LINE_BYTES - 1), HEADER_BYTES as u16);
         Self { address, origin, operation, sectors, wire_bytes, ..Self::default() }
     }
 
     /// A read of `sectors` of the line that holds `address`.
-    #[inline]
+    #[inline(always)]
     pub fn read(address: u64, sectors: Sectors, origin: Origin) -> Self {
         Self::new(Operation::Read, address, sectors, origin)
     }
 
     /// A write that covers `sectors` entirely.
-    #[inline]
+    #[inline(always)]
     pub fn write(address: u64, sectors: Sectors, origin: Origin) -> Self {
         // Two whole sectors or more carry their address beside them, with no header.
         let wire_bytes = sectors.bytes().max(HEADER_BYTES + SECTOR_BYTES) as u16;
@@ -173,7 +173,7 @@ impl Request {
     }
 
     /// Says that this write stores only `bytes`, in all, into the sectors `partial`.
-    #[inline]
+    #[inline(always)]
     pub fn with_partial(self, partial: Sectors, bytes: u8) -> Self {
         let wire_bytes =
             if partial.is_empty() { self.wire_bytes } else { (HEADER_BYTES + self.sectors.bytes()) as u16 };
@@ -181,7 +181,7 @@ impl Request {
     }
 
     /// An atomic of `lanes` lanes, at most `depth` of them on one address, whose old values come back.
-    #[inline]
+    #[inline(always)]
     pub fn atomic(address: u64, sectors: Sectors, lanes: u8, depth: u8, origin: Origin) -> Self {
         let request = Self { lanes, depth, ..Self::new(Operation::Atomic, address, sectors, origin) };
         // Each turn is a packet of its own, whose header has room for the operand of one lane.
@@ -191,32 +191,32 @@ impl Request {
     }
 
     /// The sectors that an atomic touches, summed over its turns.
-    #[inline]
+    #[inline(always)]
     #[doc(hidden)]
     pub fn sector_turns(&self) -> u32 {
         (self.sectors.count() * u32::from(self.depth)).min(self.lanes.into())
     }
 
     /// Like [`Request::atomic`], with no reply.
-    #[inline]
+    #[inline(always)]
     pub fn reduce(address: u64, sectors: Sectors, lanes: u8, depth: u8, origin: Origin) -> Self {
         Self { operation: Operation::Reduce, ..Self::atomic(address, sectors, lanes, depth, origin) }
     }
 
     /// A fence behind the posted requests to the home of `address`.
-    #[inline]
+    #[inline(always)]
     pub fn fence(address: u64, origin: Origin) -> Self {
         Self::new(Operation::Fence, address, Sectors::NONE, origin)
     }
 
     /// A read of `sectors` on behalf of this request, such as a cache makes when it misses.
-    #[inline]
+    #[inline(always)]
     pub fn fetch(&self, sectors: Sectors, id: u32) -> Self {
         Self { id, tag: self.tag, kind: self.kind, hint: self.hint, ..Self::read(self.address, sectors, self.origin) }
     }
 
     /// The answer to this request.
-    #[inline]
+    #[inline(always)]
     pub fn reply(&self) -> Reply {
         let wire_bytes = match self.operation {
             Operation::Atomic => (self.sector_turns() * SECTOR_BYTES) as u16,
@@ -254,14 +254,14 @@ pub struct Reply {
 }
 
 impl Message for Request {
-    #[inline]
+    #[inline(always)]
     fn wire_bytes(&self) -> u32 {
         self.wire_bytes.into()
     }
 }
 
 impl Message for Reply {
-    #[inline]
+    #[inline(always)]
     fn wire_bytes(&self) -> u32 {
         self.wire_bytes.into()
     }

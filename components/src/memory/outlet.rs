@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use heddle_engine::{Context, Cycle, Message, Output, Peer};
+use heddle_engine::{Context, Cycle, Message, NEVER, Output, Peer};
 use serde::{Deserialize, Serialize};
 
 /// An output that keeps, in order, what its peers have no room for. The returning credit wakes the component, which
@@ -21,7 +21,7 @@ impl<M: Message> Outlet<M> {
     }
 
     /// Sends `message` no sooner than `cycle`, or keeps it until `peer` has room.
-    #[inline]
+    #[inline(always)]
     pub fn send_at(&mut self, context: &mut Context, peer: Peer, message: M, cycle: Cycle) {
         if self.backlog.is_empty() && self.output.can_send(context, peer) {
             self.output.send_at(context, peer, message, cycle);
@@ -31,8 +31,15 @@ impl<M: Message> Outlet<M> {
     }
 
     /// Sends what there now is room for.
-    #[inline]
+    #[inline(always)]
     pub fn flush(&mut self, context: &mut Context) {
+        if !self.backlog.is_empty() {
+            self.send_backlog(context);
+        }
+    }
+
+    #[inline(never)]
+    fn send_backlog(&mut self, context: &mut Context) {
         while let Some(&(peer, cycle, message)) = self.backlog.front()
             && self.output.can_send(context, peer)
         {
@@ -41,8 +48,14 @@ impl<M: Message> Outlet<M> {
         }
     }
 
+    /// When a [`flush`](Self::flush) will next send something, as far as is known.
+    #[inline(always)]
+    pub(crate) fn room_at(&self, context: &Context) -> Cycle {
+        self.backlog.front().map_or(NEVER, |&(peer, ..)| self.output.room_at(context, peer))
+    }
+
     /// How many messages wait for room.
-    #[inline]
+    #[inline(always)]
     pub fn backlog(&self) -> usize {
         self.backlog.len()
     }

@@ -26,14 +26,14 @@ impl MemoryPort {
     }
 
     /// Whether all that was sent has found room. If not, the component is woken when there is more, and should ask again.
-    #[inline]
+    #[inline(always)]
     pub fn is_clear(&mut self, context: &mut Context) -> bool {
         self.outlet.flush(context);
         self.outlet.backlog() == 0
     }
 
     /// Sends `request` if the port [is clear](Self::is_clear), and says whether it did.
-    #[inline]
+    #[inline(always)]
     #[must_use]
     pub fn try_send(&mut self, context: &mut Context, request: Request) -> bool {
         let clear = self.is_clear(context);
@@ -44,7 +44,7 @@ impl MemoryPort {
     }
 
     /// Sends `request` no sooner than `cycle`. It waits here if there is no room ahead.
-    #[inline]
+    #[inline(always)]
     pub fn send_at(&mut self, context: &mut Context, request: Request, cycle: Cycle) {
         let home = self.routes.home(request.address);
         if !request.operation.is_answered() && self.written[home / 64] >> (home % 64) & 1 == 0 {
@@ -68,32 +68,38 @@ impl MemoryPort {
     }
 
     /// Takes the next reply that has arrived. It also sends on what waited for room, so call it at every wake-up.
-    #[inline]
+    #[inline(always)]
     pub fn recv(&mut self, context: &mut Context) -> Option<Reply> {
         self.outlet.flush(context);
         self.port.input.recv(context).map(|(_, reply)| reply)
     }
 
     /// The replies that are on their way, only to tell the host what it will need.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn upcoming<'a>(&self, context: &'a Context) -> impl Iterator<Item = &'a Reply> + use<'a> {
         self.port.input.upcoming(context)
     }
 
     /// The first cycle at which the next reply can be taken, or [`NEVER`](heddle_engine::NEVER).
-    #[inline]
+    #[inline(always)]
     pub fn ready_at(&self, context: &Context) -> Cycle {
         self.port.input.ready_at(context)
     }
 
+    /// When a request that waits for room can next go on, as far as is known.
+    #[inline(always)]
+    pub(crate) fn room_at(&self, context: &Context) -> Cycle {
+        self.outlet.room_at(context)
+    }
+
     /// The cycle by which what has found room will have left.
-    #[inline]
+    #[inline(always)]
     pub fn free_at(&self, context: &Context) -> Cycle {
         self.port.output.free_at(context)
     }
 
     /// How many requests wait for room.
-    #[inline]
+    #[inline(always)]
     pub fn backlog(&self) -> usize {
         self.outlet.backlog()
     }

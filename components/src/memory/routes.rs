@@ -89,7 +89,7 @@ impl Atlas {
         Ok(Self { layout, lanes: lanes as u32, tables, served, hops: hops.collect() })
     }
 
-    #[inline]
+    #[inline(always)]
     fn home(&self, address: u64) -> usize {
         let location = self.layout.locate(address);
         if self.lanes == 1 {
@@ -202,30 +202,30 @@ impl Routes {
 
     /// The peer to send a request for `address` to. If several of the component's ports send requests, their peers
     /// are numbered on from one port to the next.
-    #[inline]
+    #[inline(always)]
     pub fn peer(&self, address: u64) -> usize {
         self.peer_of_home(self.home(address))
     }
 
     /// What the component puts into [`Request::requester`], if it awaits the reply itself.
-    #[inline]
+    #[inline(always)]
     pub fn requester(&self) -> u16 {
         self.requester
     }
 
     /// A number that two addresses share only if their requests take the same path all the way.
-    #[inline]
+    #[inline(always)]
     pub(super) fn home(&self, address: u64) -> usize {
         self.atlas.home(address)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn peer_of_home(&self, home: usize) -> usize {
         self.table[home].into()
     }
 
     /// Asks the host to start loading the table.
-    #[inline]
+    #[inline(always)]
     pub(super) fn warm(&self) {
         warm(&self.table[..self.table.len().min(128)]);
     }

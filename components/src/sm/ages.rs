@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// Each resident warp's rank, from 0 for the oldest. Plane `n` is the set of warps whose rank has bit `n`, so the
+/// Each resident warp's rank, from 0 for the oldest. Plane `n` is the set of warps whose rank lacks bit `n`, so the
 /// oldest of any set is found in six steps with no branch.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Ages {
@@ -12,19 +12,19 @@ pub(super) struct Ages {
 impl Ages {
     #[cfg(test)]
     fn rank(&self, warp: usize) -> u32 {
-        self.planes.iter().rev().fold(0, |rank, plane| rank << 1 | (plane >> warp & 1) as u32)
+        self.planes.iter().rev().fold(0, |rank, plane| rank << 1 | (!plane >> warp & 1) as u32)
     }
 
     pub fn insert(&mut self, warp: usize, rank: u32) {
         for (bit, plane) in self.planes.iter_mut().enumerate() {
-            *plane = *plane & !(1 << warp) | u64::from(rank >> bit & 1) << warp;
+            *plane = *plane & !(1 << warp) | u64::from(!rank >> bit & 1) << warp;
         }
     }
 
     /// Moves up each warp that is younger than `warp`.
     pub fn remove(&mut self, warp: usize) {
         let (mut equal, mut younger) = (u64::MAX, 0);
-        for plane in self.planes.iter().rev() {
+        for plane in self.planes.iter().rev().map(|plane| !plane) {
             let own = (plane >> warp & 1).wrapping_neg();
             younger |= equal & plane & !own;
             equal &= !(plane ^ own);
@@ -32,24 +32,24 @@ impl Ages {
         let mut borrow = younger;
         for plane in &mut self.planes {
             *plane ^= borrow;
-            borrow &= *plane;
+            borrow &= !*plane;
         }
     }
 
     /// The set that holds only the oldest of `warps`.
-    #[inline]
+    #[inline(always)]
     pub fn oldest(&self, warps: u64) -> u64 {
-        self.planes.iter().rev().fold(warps, |warps, plane| narrowed(warps, !plane))
+        self.planes.iter().rev().fold(warps, |warps, &plane| narrowed(warps, plane))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn youngest(&self, warps: u64) -> u64 {
-        self.planes.iter().rev().fold(warps, |warps, &plane| narrowed(warps, plane))
+        self.planes.iter().rev().fold(warps, |warps, plane| narrowed(warps, !plane))
     }
 }
 
 /// Those of `warps` that are `preferred`, or all if none is.
-#[inline]
+#[inline(always)]
 pub(super) fn narrowed(warps: u64, preferred: u64) -> u64 {
     std::hint::select_unpredictable(warps & preferred == 0, warps, warps & preferred)
 }

@@ -1,7 +1,7 @@
 //! Iteration over bit masks.
 
 /// The positions of the set bits, lowest first.
-#[inline]
+#[inline(always)]
 pub(crate) fn ones(mut mask: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let position = (mask != 0).then(|| mask.trailing_zeros() as usize);

@@ -8,11 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::counters::Stall;
 use super::instructions::InstructionCache;
-use super::parameters::SmParameters;
 use super::program::Program;
 use super::replay::Timer;
 use super::slots::set_of;
-use super::warp::{Target, Waiter, Warp};
+use super::warp::{Target, Waiter};
 use super::{Sm, WarpId};
 use crate::dispatch::{News, Order};
 use crate::gpu::ActiveLaunch;
@@ -89,9 +88,10 @@ impl Sm {
         let resident = &mut self.residents[at];
         let active = resident.launch.as_ref().ok_or("ordered to run an unknown launch")?;
         let (block, warps) = self.slots.take(active.needs.warps());
-        // An SM that gets no work costs the host no memory.
-        let SmParameters { warps: slots, sub_cores, .. } = self.parameters;
-        self.warps.extend((self.warps.len() as u32..slots).map(|slot| Warp::new((slot % sub_cores) as u8)));
+        // Workers share the count of references, so it is left alone if it can be.
+        if !Arc::ptr_eq(&self.programs[block], &resident.program.ops) {
+            self.programs[block] = resident.program.ops.clone();
+        }
         self.shared.executor.core(self.index).start_block(&active.launch, index, block, &warps);
         self.blocks[block] = set_of(&warps);
         self.woken &= !set_of(&warps);

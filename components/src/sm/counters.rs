@@ -42,7 +42,6 @@ choices! {
 
 impl Stall {
     /// The stall of a warp whose pipe is busy.
-    #[inline]
     pub(super) fn on(pipe: Pipe) -> Stall {
         match pipe {
             Pipe::Shared | Pipe::Constant => Stall::LoadStoreQueue,

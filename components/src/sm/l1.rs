@@ -9,13 +9,15 @@ use super::SmExtension;
 use super::counters::SmCounters;
 use super::parameters::SmParameters;
 use super::warp::Waiter;
-use crate::memory::cache::{CacheCore, Eviction, Geometry, Lookup};
+use crate::memory::cache::{CacheCore, Eviction, Geometry, Lookup, Miss};
 use crate::memory::{
     CacheHint, Downstream, Kind, LINE_BYTES, MemoryPort, Operation, Origin, Reply, Request, Translator,
 };
 
 /// Stands for a read that no warp waits for.
 const NOBODY: Waiter = Waiter(u32::MAX);
+/// A window that looks up more lines than this is likely to touch most sets.
+const MANY_LINES: u32 = 48;
 const CONSTANT_WAYS: u32 = 4;
 const CONSTANT_MSHRS: u32 = 8;
 /// A fetch's id holds its MSHR, and above that the low bits of its cycle.
@@ -23,13 +25,13 @@ const MSHR_BITS: u32 = 12;
 const MSHR_MASK: u32 = (1 << MSHR_BITS) - 1;
 pub(super) const MAX_MSHRS: u32 = 1 << MSHR_BITS;
 
-#[inline]
+#[inline(always)]
 fn stamped(mshr: u32, now: Cycle) -> u32 {
     (now as u32) << MSHR_BITS | mshr
 }
 
 /// Whether a reply goes straight to the waiter in its id.
-#[inline]
+#[inline(always)]
 fn is_direct(reply: &Reply) -> bool {
     reply.operation == Operation::Atomic || reply.hint == CacheHint::Coherent
 }
@@ -91,6 +93,11 @@ pub(super) struct L1 {
     fill_latency: Cycle,
     constant_latency: Cycle,
     bulk_latency: Cycle,
+    /// The lines offered in this window.
+    #[serde(skip)]
+    offered: u32,
+    #[serde(skip)]
+    is_warm: bool,
 }
 
 impl L1 {
@@ -112,6 +119,8 @@ impl L1 {
             fill_latency: l1.fill_latency.into(),
             constant_latency: constant.miss_latency.into(),
             bulk_latency: parameters.bulk_copy_latency.into(),
+            offered: 0,
+            is_warm: false,
         })
     }
 
@@ -126,19 +135,19 @@ impl L1 {
         self.translator.report(report);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_full(&self) -> bool {
         self.waiting.len() >= self.queue
     }
 
-    /// Whether requests wait for room in the network.
-    #[inline]
-    pub fn is_held_back(&self) -> bool {
-        self.port.backlog() > 0
+    /// Whether lines wait, here or for room in the network.
+    #[inline(always)]
+    pub fn is_delayed(&self) -> bool {
+        self.port.backlog() | self.waiting.len() | self.bulk.len() != 0
     }
 
     /// Takes one line of an access, with its virtual address.
-    #[inline]
+    #[inline(always)]
     pub fn offer(
         &mut self,
         mut request: Request,
@@ -146,6 +155,7 @@ impl L1 {
         waiter: Option<Waiter>,
         around: &mut Surroundings,
     ) -> Served {
+        self.offered = self.offered.wrapping_add(1);
         let translated_at;
         (request.address, translated_at) = self.translator.translate(request.address, &request.origin, around.context);
         let line = Line { request, path, waiter: waiter.unwrap_or(NOBODY), translated_at };
@@ -158,7 +168,7 @@ impl L1 {
         Served::Later
     }
 
-    #[inline]
+    #[inline(always)]
     fn queue_of(&mut self, path: Path) -> &mut VecDeque<Line> {
         if path == Path::Bulk { &mut self.bulk } else { &mut self.waiting }
     }
@@ -170,7 +180,7 @@ impl L1 {
     }
 
     /// Serves a line, or returns `None` if it must wait.
-    #[inline]
+    #[inline(always)]
     fn try_line(&mut self, line: &Line, around: &mut Surroundings) -> Option<Served> {
         let request = &line.request;
         if line.translated_at > around.context.now() {
@@ -178,11 +188,11 @@ impl L1 {
         }
         match (request.operation, line.path) {
             (Operation::Read, Path::Cached)
-                if !around.extension.as_mut().is_some_and(|extension| extension.bypasses(request)) =>
+                if !around.extension.as_mut().is_some_and(|extension| bypasses(&mut **extension, *request)) =>
             {
                 self.read(line, around)
             }
-            (Operation::Read, Path::Constant) => self.read_constant(line, around),
+            (Operation::Read, Path::Constant) => self.read_constant(*line, around),
             (Operation::Fence, _) => {
                 self.fences.next.push(line.waiter);
                 self.fences.origin = request.origin;
@@ -193,7 +203,7 @@ impl L1 {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn read(&mut self, line: &Line, around: &mut Surroundings) -> Option<Served> {
         let (request, now) = (&line.request, around.context.now());
         if self.port.backlog() > 0 && !self.port.is_clear(around.context) {
@@ -214,6 +224,16 @@ impl L1 {
             (fetch.id, fetch.sectors) = (stamped(miss.id, now), miss.fetch);
             self.port.send_at(around.context, fetch, now);
         }
+        if around.extension.is_some() || self.data.has_prefetcher() {
+            self.show_read(*request, miss, around);
+        }
+        Some(if miss.is_some() { Served::Later } else { Served::Now })
+    }
+
+    /// Tells the extension and the prefetcher of a read.
+    #[inline(never)]
+    fn show_read(&mut self, request: Request, miss: Option<Miss>, around: &mut Surroundings) {
+        let (request, now) = (&request, around.context.now());
         if let Some(extension) = around.extension {
             match miss {
                 None => extension.hit(now, request),
@@ -234,10 +254,10 @@ impl L1 {
                 note_eviction(around.extension, evicted, &prefetch, now);
             },
         );
-        Some(if miss.is_some() { Served::Later } else { Served::Now })
     }
 
-    fn read_constant(&mut self, line: &Line, around: &mut Surroundings) -> Option<Served> {
+    #[inline(never)]
+    fn read_constant(&mut self, line: Line, around: &mut Surroundings) -> Option<Served> {
         match self.constants.read(&line.request, line.waiter) {
             Lookup::Blocked => None,
             Lookup::Hit => Some(Served::Now),
@@ -255,7 +275,7 @@ impl L1 {
     }
 
     /// Sends a store, an atomic or an uncached read to the next level.
-    #[inline]
+    #[inline(always)]
     fn pass_on(&mut self, line: &Line, around: &mut Surroundings) -> Served {
         let (mut request, now) = (line.request, around.context.now());
         let counters = around.counters.of(JobId(request.origin.launch));
@@ -298,24 +318,38 @@ impl L1 {
         }
     }
 
-    /// The next cycle at which [`L1::serve`] has something to do, other than when the network makes room.
-    #[inline]
+    /// The next cycle at which [`L1::serve`] has something to do.
+    #[inline(always)]
     pub fn due_at(&self, context: &Context) -> Cycle {
+        if !self.is_delayed() {
+            return self.port.ready_at(context);
+        }
         let now = context.now();
         let head_due = |queue: &VecDeque<Line>| match queue.front() {
             Some(line) if line.request.operation == Operation::Fence => now + 1,
             Some(line) if line.translated_at > now => line.translated_at,
             _ => NEVER,
         };
-        self.port.ready_at(context).min(head_due(&self.waiting)).min(head_due(&self.bulk))
+        self.port
+            .ready_at(context)
+            .min(head_due(&self.waiting))
+            .min(head_due(&self.bulk))
+            .min(self.port.room_at(context))
     }
 
     /// Takes the replies that have arrived and retries the lines that wait.
-    #[inline]
+    #[inline(always)]
     pub fn serve(&mut self, around: &mut Surroundings) {
         while let Some(reply) = self.port.recv(around.context) {
             self.receive(&reply, around);
         }
+        if self.waiting.len() | self.bulk.len() != 0 {
+            self.retry(around);
+        }
+    }
+
+    #[inline(never)]
+    fn retry(&mut self, around: &mut Surroundings) {
         for path in [Path::Cached, Path::Bulk] {
             while let Some(&line) = self.queue_of(path).front()
                 && let Some(served) = self.try_line(&line, around)
@@ -328,7 +362,7 @@ impl L1 {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn receive(&mut self, reply: &Reply, around: &mut Surroundings) {
         let now = around.context.now();
         let completed = &mut self.completed;
@@ -352,27 +386,42 @@ impl L1 {
     }
 
     /// The next waiter whose line has been served, and when its data is ready.
-    #[inline]
+    #[inline(always)]
     pub fn take_completed(&mut self) -> Option<(Waiter, Cycle)> {
-        std::iter::from_fn(|| self.completed.pop_front()).find(|(waiter, _)| *waiter != NOBODY)
+        loop {
+            let completed = self.completed.pop_front()?;
+            if completed.0 != NOBODY {
+                return Some(completed);
+            }
+        }
     }
 
-    /// Loads into the host's cache what the replies that are on their way will touch.
-    pub fn warm_fills(&self, context: &Context) {
-        for reply in self.port.upcoming(context).filter(|reply| !is_direct(reply)) {
+    /// Loads into the host's cache what the replies that are on their way will touch, and all the tags if the last
+    /// window used many. Returns most of the warps that the replies are for.
+    pub fn warm(&mut self, context: &Context) -> u64 {
+        self.is_warm = std::mem::take(&mut self.offered) > MANY_LINES;
+        if self.is_warm {
+            self.data.warm_all();
+        }
+        let mut warps = 0;
+        for reply in self.port.upcoming(context) {
+            warps |= 1 << (reply.origin.warp % 64);
             let mut fill = *reply;
             fill.id &= MSHR_MASK;
             self.data.warm_fill(&fill);
         }
+        // A reply names only the first warp that waits for it.
+        if (warps != 0 || self.is_warm) && self.data.warm_waiters() { u64::MAX } else { warps }
     }
 
-    /// Most of the warps that those replies are for.
-    pub fn answered_warps(&self, context: &Context) -> u64 {
-        self.port.upcoming(context).fold(0, |warps, reply| warps | 1 << (reply.origin.warp % 64))
+    /// Whether all the tags are in the host's cache.
+    #[inline(always)]
+    pub fn is_warm(&self) -> bool {
+        self.is_warm
     }
 
     /// Loads into the host's cache the set of a virtual address.
-    #[inline]
+    #[inline(always)]
     pub fn warm_line(&self, address: u64) {
         self.data.warm(Translator::untranslated(address));
     }
@@ -387,9 +436,15 @@ impl L1 {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn note_eviction(extension: &mut Option<Slot<dyn SmExtension>>, evicted: Option<Eviction>, by: &Request, now: Cycle) {
     if let (Some(extension), Some(evicted)) = (extension, evicted) {
-        extension.evicted(now, evicted.address, by);
+        extension.evicted(now, evicted.address, &{ *by });
     }
+}
+
+/// It takes a copy of the request, so that its caller can keep its own in the host's registers.
+#[inline(never)]
+fn bypasses(extension: &mut dyn SmExtension, request: Request) -> bool {
+    extension.bypasses(&request)
 }

@@ -27,6 +27,7 @@ pub(super) struct Queues {
 }
 
 impl Sm {
+    #[inline(always)]
     pub(super) fn origin(&self, index: usize) -> Origin {
         let warp = &self.warps[index];
         let mut origin = Origin::default();
@@ -36,7 +37,7 @@ impl Sm {
     }
 
     /// Queues passes through the banks for a warp, and returns the cycle of the last.
-    #[inline]
+    #[inline(always)]
     pub(super) fn use_banks(&mut self, index: usize, passes: u32, now: Cycle) -> Cycle {
         self.counters.of(self.warps[index].job).bank_passes += u64::from(passes);
         self.queues.banks = self.queues.banks.max(now) + u64::from(passes);
@@ -47,24 +48,16 @@ impl Sm {
         self.queues.banks.saturating_sub(1)
     }
 
-    /// Stops every sub-core from issuing to `pipes` before `cycle`. Another goes first when they may again.
-    fn hold_all(&mut self, pipes: &[Pipe], cycle: Cycle) {
-        for sub_core in &mut self.sub_cores {
-            pipes.iter().for_each(|&pipe| sub_core.hold_longer(pipe as u8, cycle));
-        }
-        self.first_sub_core = if self.first_sub_core + 1 == self.sub_cores.len() { 0 } else { self.first_sub_core + 1 };
-    }
-
     pub(super) fn shuffle(&mut self, index: usize, now: Cycle) {
         let done_at = self.use_banks(index, 1, now);
         self.warps[index].expect_result(done_at + u64::from(self.parameters.shared.latency) + 1);
     }
 
     /// Issues the accesses of the warp's present operation.
-    #[inline]
+    #[inline(never)]
     pub(super) fn access_memory(&mut self, index: usize, now: Cycle, context: &mut Context) {
         let warp = &self.warps[index];
-        if warp.own_entry().is_none() {
+        if warp.entry_op != warp.next {
             let ready_at = if warp.op.pipe == Pipe::Constant as u8 {
                 now + u64::from(self.parameters.constant.latency)
             } else {
@@ -73,8 +66,10 @@ impl Sm {
             };
             return self.warps[index].expect_result(ready_at);
         }
-        while let Some(entry) = self.warps[index].own_entry() {
-            self.warps[index].entry += 1;
+        loop {
+            let warp = &mut self.warps[index];
+            let entry = warp.trace.entries[warp.entry as usize];
+            warp.entry += 1;
             match entry {
                 Entry::Access(access) if access.lines == 0 => self.access_shared(index, access, now),
                 Entry::Access(access) => self.access_lines(index, access, now, context),
@@ -84,10 +79,15 @@ impl Sm {
                 }
                 Entry::Line(_) => {}
             }
+            let warp = &mut self.warps[index];
+            warp.look_ahead();
+            if warp.entry_op != warp.next {
+                return self.warm_access(index);
+            }
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn target(&mut self, index: usize, kind: AccessKind) -> Option<Target> {
         let warp = &mut self.warps[index];
         match kind {
@@ -97,7 +97,7 @@ impl Sm {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn access_shared(&mut self, index: usize, access: Summary, now: Cycle) {
         let counters = self.counters.of(self.warps[index].job);
         counters.shared_requests += 1;
@@ -126,7 +126,7 @@ impl Sm {
     }
 
     /// Takes an access through the stage before its cache. Returns its path and when its hits are ready.
-    #[inline]
+    #[inline(always)]
     fn first_stage(&mut self, index: usize, access: Summary, now: Cycle) -> (Path, Cycle) {
         let (job, passes) = (self.warps[index].job, u32::from(access.passes));
         if access.space == Space::Constant {
@@ -164,7 +164,7 @@ impl Sm {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn access_lines(&mut self, index: usize, access: Summary, now: Cycle, context: &mut Context) {
         let (path, ready_at) = self.first_stage(index, access, now);
         let (origin, target) = (self.origin(index), self.target(index, access.kind));
@@ -189,6 +189,7 @@ impl Sm {
             pending.delay(ready_at);
             pending.expect(owed);
         }
+        self.is_disturbed |= self.l1.is_delayed();
         if self.l1.is_full() {
             self.queues.l1_is_full = true;
             self.hold_all(&[Pipe::Global, Pipe::Texture], NEVER);
@@ -196,7 +197,7 @@ impl Sm {
     }
 
     /// Takes the replies that have arrived, and retries the lines that wait.
-    #[inline]
+    #[inline(always)]
     pub(super) fn serve_memory(&mut self, now: Cycle, context: &mut Context) {
         let mut around = Surroundings { context, counters: &mut self.counters, extension: &mut self.extension };
         self.l1.serve(&mut around);
@@ -205,9 +206,7 @@ impl Sm {
         }
         if self.queues.l1_is_full && !self.l1.is_full() {
             self.queues.l1_is_full = false;
-            for sub_core in &mut self.sub_cores {
-                [Pipe::Global, Pipe::Texture].into_iter().for_each(|pipe| sub_core.hold(pipe as u8, now));
-            }
+            [Pipe::Global, Pipe::Texture].into_iter().for_each(|pipe| self.holds.release(pipe, now));
         }
     }
 }
@@ -217,7 +216,7 @@ fn is_bulk(kind: AccessKind) -> bool {
 }
 
 /// The request for one line of an access, with its virtual address.
-#[inline]
+#[inline(always)]
 fn request_for(access: Summary, line: &Touched, origin: Origin) -> Request {
     let sectors = Sectors::from_bits(line.sectors);
     let mut request = match access.kind {

@@ -11,6 +11,7 @@ mod coalescer;
 mod counters;
 mod extension;
 mod footprint;
+mod holds;
 mod instructions;
 mod issue;
 mod l1;
@@ -24,6 +25,7 @@ mod replay;
 mod scheduler;
 mod scoreboard;
 mod slots;
+mod table;
 mod trace;
 mod warm;
 mod warp;
@@ -32,6 +34,7 @@ mod wheel;
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
+use std::sync::Arc;
 
 use heddle_engine::{
     Build, Catalog, Clock, Component, Context, Cycle, Duplex, NEVER, PerJob, Report, Result, Service, Slot,
@@ -49,7 +52,9 @@ pub(crate) use self::parameters::{Pipes, SmParameters};
 pub use self::pipes::PipeType;
 pub(crate) use self::program::Program;
 pub use self::scheduler::{WarpId, WarpScheduler, WarpSet, Warps};
+use self::slots::MAX_SLOTS;
 pub(crate) use self::slots::{Slots, set_of};
+use self::table::Table;
 use crate::dispatch::{News, Order};
 use crate::gpu::Shared;
 use crate::memory::{Downstream, Request};
@@ -63,8 +68,9 @@ ports! {
     }
 }
 
-/// Each `u64` of warps has a bit for each slot.
+/// Each `u64` of warps has a bit for each slot. What every window touches comes first.
 #[derive(Serialize, Deserialize)]
+#[repr(C)]
 pub(crate) struct Sm {
     /// The warps that have not retired.
     live: u64,
@@ -77,13 +83,20 @@ pub(crate) struct Sm {
     woken: u64,
     /// The parked warps whose wait a commit can end.
     parked_for_commit: u64,
-    /// For each pipe, the warps whose next operation needs it.
-    wanting: [u64; pipes::MAX_PIPES],
+    /// Those that a busy pipe or a full queue stops in this cycle.
+    stopped: u64,
+    /// Those whose pipe has just been taken, and the next cycle, in which it is still busy.
+    behind: (u64, Cycle),
+    /// Whether [`Sm::next_event`] may have changed, or there may be woken warps or news.
+    is_disturbed: bool,
+    wanting: holds::Wanting,
+    holds: holds::Holds,
+    /// What each pipe, and a wait for it, count as.
+    #[serde(skip, default = "kinds")]
+    kinds: holds::ByPipe<(pipes::Pipe, Stall)>,
     wheel: wheel::Wheel,
     timers: BinaryHeap<Reverse<(Cycle, replay::Timer)>>,
-    sub_cores: Vec<issue::SubCore>,
     first_sub_core: usize,
-    warps: Vec<warp::Warp>,
     ages: ages::Ages,
     /// For each slot, how many warps came before its present one.
     arrivals: Vec<u32>,
@@ -95,6 +108,8 @@ pub(crate) struct Sm {
     extension: Option<Slot<dyn SmExtension>>,
     /// Whether an extension, a profile or a trace wants to know of each issue.
     is_watched: bool,
+    /// Whether there is an extension, or a scheduler that is not built in.
+    has_policies: bool,
 
     residents: Vec<blocks::Resident>,
     /// The warps of each block slot.
@@ -115,6 +130,17 @@ pub(crate) struct Sm {
     clock: Clock,
     parameters: SmParameters,
     shared: Service<Shared>,
+
+    /// The operations of each block slot.
+    #[serde(skip)]
+    programs: Table<Arc<[program::TimedOp]>, { MAX_SLOTS as usize }>,
+    sub_cores: Table<issue::SubCore, { issue::MAX_SUB_CORES }>,
+    warps: Table<warp::Warp, { MAX_SLOTS as usize }>,
+}
+
+fn kinds() -> holds::ByPipe<(pipes::Pipe, Stall)> {
+    let kind = |index| pipes::Pipe::at(index as u8);
+    Table::from_fn(|index| (kind(index), Stall::on(kind(index))))
 }
 
 register_component!(Sm, "A streaming multiprocessor: sub-cores, pipes, shared memory, an L1 and a texture unit.");
@@ -128,8 +154,11 @@ impl Component for Sm {
         let &SmParameters { sub_cores, warps, blocks, .. } = parameters;
         let shared: Service<Shared> = build.services.get()?;
         let index = shared.sm_index(build.node.id());
-        let sub_core =
-            |number| Ok(issue::SubCore::new(Slots::of_sub_core(number, sub_cores), parameters.scheduler.build(&())?));
+        let mut table = Table::<issue::SubCore, _>::default();
+        for (sub_core, number) in table.iter_mut().zip(0..sub_cores) {
+            *sub_core = issue::SubCore::new(Slots::of_sub_core(number, sub_cores), &parameters.scheduler)?;
+        }
+        let has_scheduler = table[0].scheduler.is_some();
         let shape = SmShape { sm: index, sub_cores, warps };
         let extension = parameters.extension.as_ref().map(|extension| extension.build(&shape)).transpose()?;
         Ok(Self {
@@ -139,12 +168,18 @@ impl Component for Sm {
             parked: 0,
             woken: 0,
             parked_for_commit: 0,
-            wanting: [0; pipes::MAX_PIPES],
+            stopped: 0,
+            is_disturbed: false,
+            behind: (0, 0),
+            wanting: Table::default(),
+            kinds: kinds(),
+            holds: holds::Holds::default(),
             wheel: wheel::Wheel::new(),
             timers: BinaryHeap::new(),
-            sub_cores: (0..sub_cores).map(sub_core).collect::<Result<_>>()?,
+            sub_cores: table,
             first_sub_core: 0,
-            warps: Vec::new(),
+            programs: Table::default(),
+            warps: Table::from_fn(|slot| warp::Warp::new((slot % sub_cores as usize) as u8)),
             ages: ages::Ages::default(),
             arrivals: vec![0; warps as usize],
             warps_started: 0,
@@ -155,6 +190,7 @@ impl Component for Sm {
             },
             l1: l1::L1::new(parameters, ports.memory, build)?,
             counters: PerJob::default(),
+            has_policies: extension.is_some() || has_scheduler,
             is_watched: extension.is_some() || shared.observe.watches_issues(),
             extension,
             residents: Vec::new(),
@@ -186,27 +222,22 @@ impl Component for Sm {
         if self.parked_for_commit & self.parked != 0 {
             self.woken |= self.shared.executor.core(self.index).take_woken();
         }
-        self.handle_events(context);
-        let mut event_at = self.next_event(context);
+        let mut event_at = context.now();
         loop {
             let now = context.now();
-            self.ready |= self.wheel.take(now);
-            let issued = if self.ready == 0 { issue::Issued::NOTHING } else { self.issue_cycle(now, context) };
-            if issued.has_side_effects {
-                self.resume_woken(context);
-                self.send_news(context);
-                event_at = self.next_event(context);
+            if now >= event_at {
+                event_at = self.handle_events(context);
             }
-            let next = issued.retry_at.min(self.wheel.next(now)).min(event_at).max(now + 1);
-            // Only the engine knows when the network has room again.
-            if next >= context.limit() || self.l1.is_held_back() || !self.news.is_empty() {
+            self.ready |= self.wheel.take(now);
+            let retry_at = if self.ready == 0 { NEVER } else { self.issue_cycle(now, context) };
+            if self.is_disturbed {
+                event_at = self.settle(context);
+            }
+            let next = retry_at.min(self.wheel.next(now)).min(event_at).max(now + 1);
+            if next >= context.limit() {
                 return context.wake_at(next);
             }
             context.advance_to(next);
-            if next >= event_at {
-                self.handle_events(context);
-                event_at = self.next_event(context);
-            }
         }
     }
 
@@ -217,7 +248,7 @@ impl Component for Sm {
     fn statistics(&mut self, report: &mut Report) {
         report.add("", &mut self.counters);
         self.l1.report(report);
-        self.sub_cores.iter_mut().for_each(|sub_core| sub_core.scheduler().report(report));
+        self.sub_cores.iter_mut().flat_map(|sub_core| &mut sub_core.scheduler).for_each(|policy| policy.report(report));
         self.extension.iter_mut().for_each(|extension| extension.report(report));
     }
 
@@ -233,14 +264,22 @@ impl Component for Sm {
             // A free place has no launch. The GPU has checked that the others can run.
             self.attach(at).ok();
         }
+        for warp in ones(self.live).map(|index| &self.warps[index]) {
+            let resident = self.residents.get(usize::from(warp.resident));
+            self.programs[warp.block.into()] =
+                resident.map(|resident| resident.program.ops.clone()).unwrap_or_default();
+        }
     }
 }
 
 impl Sm {
-    /// Does all but issue: replies, orders, timers and reports.
-    fn handle_events(&mut self, context: &mut Context) {
+    /// Does all but issue: replies, orders, timers and reports. Returns when it next has something to do.
+    #[inline(never)]
+    fn handle_events(&mut self, context: &mut Context) -> Cycle {
         let now = context.now();
-        self.take_orders(context);
+        if self.dispatcher.input.ready_at(context) <= now {
+            self.take_orders(context);
+        }
         self.serve_memory(now, context);
         while let Some(&Reverse((cycle, timer))) = self.timers.peek()
             && cycle <= now
@@ -248,7 +287,6 @@ impl Sm {
             self.timers.pop();
             self.fire(timer, context);
         }
-        self.resume_woken(context);
         if now >= self.report_at {
             self.report_at = (now + 1).next_multiple_of(self.parameters.report_interval.into());
             self.report_progress();
@@ -258,11 +296,25 @@ impl Sm {
         {
             extension.timer(now);
         }
-        self.send_news(context);
+        self.settle(context)
     }
 
-    /// When [`Sm::handle_events`] next has something to do.
-    #[inline]
+    /// Acts on what an event or an issue has left, and returns the cycle of the next event.
+    #[inline(always)]
+    fn settle(&mut self, context: &mut Context) -> Cycle {
+        if self.woken & self.parked != 0 {
+            self.resume_woken(context);
+        }
+        let mut room_at = NEVER;
+        if !self.news.is_empty() {
+            self.send_news(context);
+            room_at = if self.news.is_empty() { NEVER } else { self.dispatcher.output.room_at(context, 0) };
+        }
+        self.is_disturbed = false;
+        self.next_event(context).min(room_at)
+    }
+
+    #[inline(always)]
     fn next_event(&self, context: &Context) -> Cycle {
         let timer = self.timers.peek().map_or(NEVER, |timer| timer.0.0);
         let is_running = self.live & !self.parked & !self.owed != 0;

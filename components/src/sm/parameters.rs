@@ -252,6 +252,7 @@ impl SmParameters {
             ((1..=MAX_SLOTS).contains(&self.warps), "`warps` must be 1 to 64"),
             ((1..=MAX_SLOTS).contains(&self.blocks), "`blocks` must be 1 to 64"),
             ((1..=self.warps).contains(&self.sub_cores), "`sub_cores` must be 1 to `warps`"),
+            (self.sub_cores as usize <= super::issue::MAX_SUB_CORES, "`sub_cores` must be at most 16"),
             (self.shared.banks.is_power_of_two() && self.shared.banks <= 64, "`shared.banks` must be 1, 2, 4, .. 64"),
             (self.shared.carve_outs.is_sorted(), "`shared.carve_outs` must be ascending"),
             (shared_bytes >= self.shared.reserved, "the largest of `shared.carve_outs` must hold `shared.reserved`"),

@@ -100,10 +100,15 @@ pub(super) fn first_of_each_address(access: &Access<'_>) -> LaneMask {
         return access.lanes & access.lanes.wrapping_neg();
     }
     let address = |lane| coalescer::lane_address(access, lane);
-    ones(access.lanes.into()).fold(0, |firsts: LaneMask, lane| {
-        let is_new = ones(firsts.into()).all(|first| address(first) != address(lane));
-        firsts | LaneMask::from(is_new) << lane
-    })
+    // Only the earlier lanes whose addresses have the same hash need a look.
+    let (mut firsts, mut by_hash) = (0, [0; 256]);
+    for lane in ones(access.lanes.into()) {
+        let alike: &mut LaneMask = &mut by_hash[(address(lane).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as usize];
+        let first = LaneMask::from(ones((*alike).into()).all(|other| address(other) != address(lane))) << lane;
+        *alike |= first;
+        firsts |= first;
+    }
+    firsts
 }
 
 #[cfg(test)]

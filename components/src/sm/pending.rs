@@ -15,24 +15,24 @@ const ONE_REPLY: u64 = 1 << 44;
 
 impl Pending {
     /// The cycle, once no reply is owed.
-    #[inline]
+    #[inline(always)]
     pub fn ready_at(self) -> Option<Cycle> {
         (self.0 < ONE_REPLY).then_some(self.0)
     }
 
     /// Makes the results ready no sooner than `cycle`.
-    #[inline]
+    #[inline(always)]
     pub fn delay(&mut self, cycle: Cycle) {
         self.0 = self.0.max(self.0 & !(ONE_REPLY - 1) | cycle);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn expect(&mut self, replies: u32) {
         self.0 += u64::from(replies) * ONE_REPLY;
     }
 
     /// Takes a reply whose data is ready at `cycle`.
-    #[inline]
+    #[inline(always)]
     pub fn reply(&mut self, cycle: Cycle) {
         self.0 -= ONE_REPLY;
         self.delay(cycle);

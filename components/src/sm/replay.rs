@@ -1,16 +1,15 @@
 //! Steps each warp through its trace, works out when its next operation can issue, and has it run ahead again.
 
 use heddle_engine::{Context, Cycle};
-use heddle_ptx::machine::{AsyncGroup, Clock, Space, Stop, Token, Unit, Wait};
+use heddle_ptx::machine::{AsyncGroup, Clock, Stop, Token, Unit, Wait};
 use serde::{Deserialize, Serialize};
 
 use super::Sm;
 use super::bits::ones;
 use super::counters::Stall;
 use super::pending::{Close, Pending};
-use super::pipes::Pipe;
 use super::program::Action;
-use super::trace::{Entry, RUN_AHEAD, Recorder};
+use super::trace::{RUN_AHEAD, Recorder};
 use super::warp::{FENCE_SLOT, Target, Waiter, group_index};
 
 /// Something that is due at a known cycle.
@@ -26,59 +25,62 @@ impl Sm {
     #[inline(always)]
     pub(super) fn fetch(&mut self, index: usize, earliest: Cycle, reason: Stall, now: Cycle) {
         let warp = &mut self.warps[index];
-        warp.op = self.residents[usize::from(warp.resident)].program.ops[warp.next as usize];
-        (warp.ready_at, warp.reason) = (earliest, reason);
-        match warp.op.action {
-            Action::Memory => {
-                warp.op.pipe = match warp.own_entry() {
-                    Some(Entry::Access(access)) => match access.space {
-                        Space::Shared | Space::RemoteShared => Pipe::Shared,
-                        Space::Constant => Pipe::Constant,
-                        Space::Texture => Pipe::Texture,
-                        _ => Pipe::Global,
-                    },
-                    _ => Pipe::at(warp.op.pipe),
-                } as u8;
-            }
-            Action::Synchronize => self.start_fence(index),
-            _ => {}
+        let op = &self.programs[warp.block.into()][warp.next as usize];
+        let pipe = std::hint::select_unpredictable(warp.next == warp.entry_op, warp.entry_pipe, op.pipe);
+        (warp.op, warp.ready_at, warp.reason) = (*op, earliest, reason);
+        warp.op.pipe = pipe;
+        if op.action == Action::Synchronize {
+            self.start_fence(index);
+            self.await_synchronization(index, now);
+        } else if op.waits == 0 {
+            self.enqueue(index, pipe, earliest, now);
+        } else {
+            self.await_results(index, (Pending::default(), Stall::Dependence), now);
         }
-        self.await_operands(index, now);
     }
 
     /// Queues the warp for the cycle at which its operands are ready, or leaves it until a reply comes.
     #[inline(always)]
     fn await_operands(&mut self, index: usize, now: Cycle) {
-        let warp = &self.warps[index];
-        if warp.op.waits != 0 || warp.op.action == Action::Synchronize {
-            let is_long = u32::from(warp.op.waits) & warp.long_slots != 0;
-            let mut latest =
-                (warp.results(warp.op.waits), if is_long { Stall::LongScoreboard } else { Stall::ShortScoreboard });
-            if warp.op.action == Action::Synchronize {
-                latest = latest.max(self.synchronization(index));
-            }
-            let Some(ready_at) = latest.0.ready_at() else {
-                self.owed |= 1 << index;
-                return;
-            };
-            let warp = &mut self.warps[index];
-            let ready_at = ready_at.max(now + 1);
-            if ready_at > warp.ready_at {
-                (warp.ready_at, warp.reason) = (ready_at, latest.1);
-            }
-        }
-        let warp = &self.warps[index];
-        let pipe = warp.op.pipe;
-        self.wanting[usize::from(pipe)] |= 1 << index;
-        let pipe_free_at = self.sub_cores[usize::from(warp.sub_core)].briefly_busy_until(pipe, now);
-        self.wheel.insert(index, warp.ready_at.max(pipe_free_at), now);
-        if pipe == Pipe::Global as u8 || pipe == Pipe::Texture as u8 {
-            self.warm_access(index);
+        match self.warps[index].op.action {
+            Action::Synchronize => self.await_synchronization(index, now),
+            _ => self.await_results(index, (Pending::default(), Stall::Dependence), now),
         }
     }
 
+    #[inline(never)]
+    fn await_synchronization(&mut self, index: usize, now: Cycle) {
+        let awaited = self.synchronization(index);
+        self.await_results(index, awaited, now);
+    }
+
+    /// Waits for the results in the scoreboard, and for something `other`.
+    #[inline(always)]
+    fn await_results(&mut self, index: usize, other: (Pending, Stall), now: Cycle) {
+        let warp = &mut self.warps[index];
+        let is_long = u32::from(warp.op.waits) & warp.long_slots != 0;
+        let own = (warp.results(warp.op.waits), if is_long { Stall::LongScoreboard } else { Stall::ShortScoreboard });
+        let (latest, reason) = if other.0 > own.0 { other } else { own };
+        let Some(ready_at) = latest.ready_at() else {
+            self.owed |= 1 << index;
+            return;
+        };
+        let ready_at = ready_at.max(now + 1);
+        warp.reason = std::hint::select_unpredictable(ready_at > warp.ready_at, reason, warp.reason);
+        warp.ready_at = ready_at.max(warp.ready_at);
+        let (pipe, ready_at) = (warp.op.pipe, warp.ready_at);
+        self.enqueue(index, pipe, ready_at, now);
+    }
+
+    #[inline(always)]
+    fn enqueue(&mut self, index: usize, pipe: u8, ready_at: Cycle, now: Cycle) {
+        self.wanting[usize::from(pipe)] |= 1 << index;
+        let pipe_free_at = self.sub_cores[usize::from(self.warps[index].sub_core)].free_at[usize::from(pipe)];
+        self.wheel.insert(index, ready_at.max(pipe_free_at), now);
+    }
+
     /// Takes a reply for which a warp waits, with data that is ready at `cycle`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn deliver(&mut self, waiter: Waiter, cycle: Cycle, now: Cycle) {
         let (index, target) = (waiter.warp(), waiter.target());
         if let Target::Drain(resident) = target {
@@ -103,6 +105,7 @@ impl Sm {
         let warp = &self.warps[index];
         let mut start = (earliest, reason).max((warp.fetched_at, Stall::Fetch));
         if usize::from(warp.runs_begun) == warp.trace.runs.len() {
+            self.is_disturbed = true;
             match warp.stop {
                 Stop::Yielded => self.run_ahead(index, start.0, context),
                 _ => return self.stop(index, start.0, context.now()),
@@ -120,6 +123,7 @@ impl Sm {
         }
         (warp.next, warp.end) = (run.first, run.end);
         warp.runs_begun += 1;
+        warp.look_ahead();
 
         let resident = &mut self.residents[usize::from(warp.resident)];
         warp.fetched_at = resident.code.fetch(run.first, run.end, start.0);
@@ -128,10 +132,12 @@ impl Sm {
         let counters = self.counters.of(warp.job);
         counters.warp_instructions += instructions;
         counters.thread_instructions += instructions * u64::from(run.lanes.count_ones());
+        self.warm_access(index);
         self.fetch(index, start.0, start.1, context.now());
     }
 
     /// Has the executor fill the warp's trace.
+    #[inline(never)]
     fn run_ahead(&mut self, index: usize, cycle: Cycle, context: &Context) {
         let warp = &mut self.warps[index];
         warp.forget_trace();
@@ -181,12 +187,13 @@ impl Sm {
     }
 
     /// Lets the parked warps that the executor has woken go on.
-    #[inline]
+    #[inline(never)]
     pub(super) fn resume_woken(&mut self, context: &mut Context) {
         while let resumed @ 1.. = self.woken & self.parked {
             self.woken &= !resumed;
             self.parked &= !resumed;
             self.warm_warps(resumed);
+            self.shared.executor.core(self.index).prefetch(resumed);
             for (position, index) in ones(resumed).enumerate() {
                 match self.warps[index].stop {
                     Stop::Waiting(Wait::Commit) => self.resume(index, context.now() + 1, Stall::Fence, context),
@@ -234,6 +241,7 @@ impl Sm {
     }
 
     pub(super) fn release_tokens(&mut self, index: usize, group: u8) {
+        self.is_disturbed = true;
         let timers = &mut self.timers;
         let complete = |cycle, token: Token| timers.push(std::cmp::Reverse((cycle, Timer::Complete(token.0))));
         self.warps[index].batches(group).release_tokens(complete);
@@ -253,6 +261,7 @@ impl Sm {
             let fence = &mut warp.slots[usize::from(FENCE_SLOT)];
             fence.delay(warp.ready_at + u64::from(self.parameters.fence_latency));
             fence.expect(1);
+            self.is_disturbed = true;
             self.l1.fence(origin, Waiter::new(index, Target::Slot(FENCE_SLOT)));
         }
     }

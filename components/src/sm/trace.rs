@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::coalescer::Touched;
 use super::patterns::{Analyser, first_of_each_address};
+use super::pipes::Pipe;
 
 /// The most instructions that a warp runs ahead.
 pub(super) const RUN_AHEAD: u32 = 256;
@@ -33,6 +34,7 @@ pub(super) struct Summary {
     /// Passes through the banks; for constants, distinct addresses.
     pub passes: u16,
     pub conflicts: u8,
+    pub pipe: u8,
     pub kind: AccessKind,
     pub space: Space,
     pub hint: CacheHint,
@@ -87,7 +89,8 @@ impl Observer for Recorder<'_> {
             true => Access { lanes: first_of_each_address(access), ..*access },
             false => *access,
         };
-        let summary = Summary { op, run, lines: 0, passes: 0, conflicts: 0, kind, space, hint };
+        let summary =
+            Summary { op, run, lines: 0, passes: 0, conflicts: 0, pipe: pipe_of(space) as u8, kind, space, hint };
         if space == Space::Texture {
             self.record_texels(access, summary);
         } else {
@@ -116,8 +119,19 @@ impl Observer for Recorder<'_> {
     }
 }
 
+#[inline]
+fn pipe_of(space: Space) -> Pipe {
+    match space {
+        Space::Shared | Space::RemoteShared => Pipe::Shared,
+        Space::Constant => Pipe::Constant,
+        Space::Texture => Pipe::Texture,
+        _ => Pipe::Global,
+    }
+}
+
 impl Recorder<'_> {
     /// The texels of one fetch make one access, in which each line is read once.
+    #[inline(never)]
     fn record_texels(&mut self, access: &Access<'_>, summary: Summary) {
         let entries = &mut self.trace.entries;
         let latest = entries.iter().rposition(|entry| !matches!(entry, Entry::Line(_)));

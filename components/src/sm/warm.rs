@@ -12,25 +12,42 @@ use crate::warm::warm;
 
 /// An SM that shares its island has windows of one cycle, and is not warmed for each.
 pub(super) const SHORTEST_WINDOW: u64 = 16;
+/// A warp with no more runs left than this is likely to need the executor soon.
+const RUNS_AHEAD: usize = 1;
 /// The entries of a trace that a warp is likely to reach soon.
-const ENTRIES_AHEAD: usize = 12;
+const ENTRIES_AHEAD: usize = 16;
 
 impl Sm {
     /// Each step follows the pointers that the one before has asked for.
-    pub(super) fn warm(&self, context: &Context) {
-        warm(self);
-        warm(&self.sub_cores[..]);
+    #[inline(never)]
+    pub(super) fn warm(&mut self, context: &Context) {
+        heddle_engine::prefetch(self, std::mem::offset_of!(Sm, sub_cores));
+        if self.live == 0 {
+            return;
+        }
+        self.shared.executor.prefetch_core(self.index);
+        warm(self.sub_cores());
         warm(&self.residents[..]);
         let running = self.live & !self.parked & !self.owed;
         self.warm_warps(running);
-        self.l1.warm_fills(context);
-        let answered = self.l1.answered_warps(context) & self.owed;
+        let answered = self.l1.warm(context) & self.owed;
         self.warm_warps(answered);
-        self.sub_cores.iter().for_each(|sub_core| sub_core.warm());
-        for warp in ones(running).chain(ones(answered)).map(|index| &self.warps[index]) {
-            warp.trace.runs.get(usize::from(warp.runs_begun)).into_iter().for_each(warm);
+        let active = running | answered;
+        if active == 0 {
+            return;
+        }
+        self.sub_cores().iter().flat_map(|sub_core| &sub_core.scheduler).for_each(|policy| warm(&**policy));
+        let mut ending = 0;
+        for index in ones(active) {
+            let warp = &self.warps[index];
+            let runs = &warp.trace.runs[usize::from(warp.runs_begun)..];
+            runs.first().into_iter().for_each(warm);
+            ending |= u64::from(runs.len() <= RUNS_AHEAD) << index;
             let ahead = &warp.trace.entries[warp.entry as usize..];
             warm(&ahead[..ahead.len().min(ENTRIES_AHEAD)]);
+        }
+        if ending != 0 {
+            self.shared.executor.core(self.index).prefetch(ending);
         }
     }
 
@@ -38,12 +55,15 @@ impl Sm {
         ones(warps).for_each(|index| warm(&self.warps[index]));
     }
 
-    /// The warp's next operation is an access through the L1.
-    #[inline]
+    /// The warp's trace has moved on to another access.
+    #[inline(always)]
     pub(super) fn warm_access(&self, index: usize) {
         let warp = &self.warps[index];
         let ahead = &warp.trace.entries[warp.entry as usize..];
         ahead.get(ENTRIES_AHEAD).into_iter().for_each(warm);
+        if self.l1.is_warm() {
+            return;
+        }
         for entry in ahead.iter().skip(1) {
             let Entry::Line(line) = entry else { return };
             self.l1.warm_line(line.address);

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::bits::ones;
 use super::counters::Stall;
 use super::pending::{Batches, Pending};
+use super::pipes::Pipe;
 use super::program::{TimedOp, UNTRACKED};
 use super::scoreboard::{SLOTS, SlotSet};
 use super::trace::{Entry, Trace};
@@ -33,12 +34,16 @@ pub(super) struct Warp {
     pub long_slots: u32,
     /// The trace's next entry.
     pub entry: u32,
+    /// The operation of the present run that it belongs to, or none that exists.
+    pub entry_op: OpIndex,
     /// How many of the trace's runs have begun.
     pub runs_begun: u16,
     /// Its launch, among those on the SM.
     pub resident: u16,
     /// Why it can't issue before `ready_at`.
     pub reason: Stall,
+    /// The pipe that `entry_op` takes.
+    pub entry_pipe: u8,
     pub block: u8,
     pub sub_core: u8,
     pub is_exiting: bool,
@@ -75,7 +80,7 @@ impl Waiter {
     const SLOT: u32 = 3;
     const DRAIN: u32 = 4;
 
-    #[inline]
+    #[inline(always)]
     pub fn new(warp: usize, target: Target) -> Self {
         let (kind, number) = match target {
             Target::Batch { group, number } => (group.into(), number),
@@ -85,17 +90,17 @@ impl Waiter {
         Self(kind << 24 | (warp as u32) << 16 | u32::from(number))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn warp(self) -> usize {
         (self.0 >> 16) as usize % 64
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_bulk(self) -> bool {
         self.0 >> 24 == u32::from(group_index(AsyncGroup::Bulk))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn target(self) -> Target {
         match self.0 >> 24 {
             Self::SLOT => Target::Slot(self.0 as u8),
@@ -124,6 +129,8 @@ impl Warp {
             ready_at: 0,
             long_slots: 0,
             entry: 0,
+            entry_op: OpIndex::MAX,
+            entry_pipe: 0,
             runs_begun: 0,
             resident: 0,
             reason: Stall::Fetch,
@@ -148,6 +155,7 @@ impl Warp {
         self.forget_trace();
     }
 
+    #[inline(always)]
     pub fn forget_trace(&mut self) {
         self.trace.runs.clear();
         self.trace.entries.clear();
@@ -160,18 +168,24 @@ impl Warp {
         self.trace.runs[usize::from(self.runs_begun) - 1].lanes
     }
 
-    /// The next entry of the trace, if it belongs to the operation that issues next.
-    #[inline]
-    pub fn own_entry(&self) -> Option<Entry> {
-        self.trace.entries.get(self.entry as usize).copied().filter(|entry| self.owns(entry))
+    /// Finds whose the next entry of the trace is, once that or the run has changed.
+    #[inline(always)]
+    pub fn look_ahead(&mut self) {
+        let (op, run, pipe) = match self.trace.entries.get(self.entry as usize) {
+            Some(Entry::Access(access)) => (access.op, access.run, access.pipe),
+            Some(&Entry::Started { op, run, .. }) => (op, run, Pipe::Shared as u8),
+            _ => (OpIndex::MAX, 0, 0),
+        };
+        self.entry_op = std::hint::select_unpredictable(run + 1 == self.runs_begun, op, OpIndex::MAX);
+        self.entry_pipe = pipe;
     }
 
-    /// All the entries of that operation.
+    /// All the entries of the operation that issues next.
     pub fn own_entries(&self) -> impl Iterator<Item = &Entry> {
         self.trace.entries[self.entry as usize..].iter().take_while(|entry| self.owns(entry))
     }
 
-    #[inline]
+    #[inline(always)]
     fn owns(&self, entry: &Entry) -> bool {
         match *entry {
             Entry::Access(access) => (access.op, access.run + 1) == (self.next, self.runs_begun),
@@ -182,22 +196,26 @@ impl Warp {
     }
 
     /// Notes that the result of the operation being issued comes from within the SM, at `cycle`.
-    #[inline]
+    #[inline(always)]
     pub fn expect_result(&mut self, cycle: Cycle) {
         self.slots[usize::from(self.op.slot)].delay(cycle);
         self.long_slots &= !(1 << self.op.slot);
     }
 
     /// When the results in `slots` are ready.
-    #[inline]
+    #[inline(always)]
     pub fn results(&self, slots: SlotSet) -> Pending {
-        ones(slots.into()).map(|slot| self.slots[slot % SLOTS]).max().unwrap_or_default()
+        let mut latest = Pending::default();
+        for slot in ones(slots.into()) {
+            latest = latest.max(self.slots[slot % SLOTS]);
+        }
+        latest
     }
 
     /// When nothing of the warp's is in flight any more.
     pub fn everything(&self) -> Pending {
-        let batches = self.batches.iter().flat_map(|batches| batches.iter().map(Batches::all));
-        self.slots.iter().copied().chain(batches).max().unwrap_or_default()
+        let latest = self.slots.iter().copied().fold(Pending::default(), Pending::max);
+        self.batches.as_ref().map_or(latest, |batches| batches.iter().map(Batches::all).fold(latest, Pending::max))
     }
 
     pub fn batches(&mut self, group: u8) -> &mut Batches {
@@ -210,7 +228,7 @@ impl Warp {
         Target::Batch { group, number: self.batches(group).open_number() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn pending(&mut self, target: Target) -> &mut Pending {
         match target {
             Target::Slot(slot) => &mut self.slots[usize::from(slot)],

@@ -13,7 +13,8 @@ use crate::gpu::Issue;
 
 impl Sm {
     #[cold]
-    pub(super) fn watch_issue(&mut self, index: usize, stalls: &[(Stall, u64)], context: &Context) {
+    pub(super) fn watch_issue(&mut self, index: usize, stalls: [(Stall, u64); 3], context: &Context) {
+        self.is_disturbed = true;
         let warp = &self.warps[index];
         let resident = &self.residents[usize::from(warp.resident)];
         let op = &resident.program.code.ops[warp.next as usize];
@@ -22,7 +23,8 @@ impl Sm {
         }
         let Some(launch) = &resident.launch else { return };
         if let Some(profile) = &launch.profile {
-            let mut issue = Issue { op: warp.next, lanes: warp.lanes(), stalls, sectors: 0, bank_conflicts: 0 };
+            let mut issue =
+                Issue { op: warp.next, lanes: warp.lanes(), stalls: &stalls, sectors: 0, bank_conflicts: 0 };
             for entry in warp.own_entries() {
                 match entry {
                     Entry::Access(access) => issue.bank_conflicts += u64::from(access.conflicts),

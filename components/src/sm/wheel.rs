@@ -24,31 +24,28 @@ impl Wheel {
     }
 
     /// Keeps `warp` until `cycle`, which is after `now`.
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, warp: usize, cycle: Cycle, now: Cycle) {
         if cycle - now < SPAN {
             self.due.as_flattened_mut()[(cycle % SPAN) as usize] |= 1 << warp;
             self.occupied |= 1 << (cycle % SPAN);
         } else {
+            std::hint::cold_path();
             self.distant |= 1 << warp;
             self.distant_cycles.as_flattened_mut()[warp % 64] = cycle;
             self.review_at = self.review_at.min(cycle - SPAN / 2);
         }
     }
 
-    /// Moves those of `warps` that are due in the next cycle to the one after, and puts `more` there too.
-    #[inline]
-    pub fn skip_next_cycle(&mut self, warps: u64, more: u64, now: Cycle) {
-        let (due, next, after) =
-            (self.due.as_flattened_mut(), ((now + 1) % SPAN) as usize, ((now + 2) % SPAN) as usize);
-        let moved = due[next] & warps | more;
-        due[next] &= !warps;
-        due[after] |= moved;
-        self.occupied |= u64::from(moved != 0) << after;
+    /// Keeps `warps` until `cycle`, which is after `now`, or as near to it as the wheel reaches.
+    pub fn insert_all(&mut self, warps: u64, cycle: Cycle, now: Cycle) {
+        let place = cycle.min(now + SPAN - 1) % SPAN;
+        self.due.as_flattened_mut()[place as usize] |= warps;
+        self.occupied |= 1 << place;
     }
 
     /// The warps that are due at `now`. No cycle that [`Wheel::next`] gives may be left out.
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self, now: Cycle) -> u64 {
         if now >= self.review_at {
             self.review(now);
@@ -57,6 +54,7 @@ impl Wheel {
         std::mem::take(&mut self.due.as_flattened_mut()[(now % SPAN) as usize])
     }
 
+    #[cold]
     fn review(&mut self, now: Cycle) {
         self.review_at = NEVER;
         for warp in ones(std::mem::take(&mut self.distant)) {
@@ -65,7 +63,7 @@ impl Wheel {
     }
 
     /// The first cycle after `now` at which there is something to take.
-    #[inline]
+    #[inline(always)]
     pub fn next(&self, now: Cycle) -> Cycle {
         let ahead = self.occupied.rotate_right((now % SPAN) as u32).trailing_zeros();
         if self.occupied == 0 { self.review_at } else { self.review_at.min(now + u64::from(ahead)) }

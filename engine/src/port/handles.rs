@@ -25,14 +25,14 @@ impl<M: Message> Input<M> {
     }
 
     /// The next message and its sender, if it can be received now. It stays in the queue.
-    #[inline]
+    #[inline(always)]
     pub fn peek(self, context: &Context) -> Option<(Peer, M)> {
         let (peer, message) = context.ports.inputs[usize::from(self.index)].peek(context.now)?;
         Some((peer.into(), *message))
     }
 
     /// Takes the next message, if it can be received now, which starts a credit back to its sender.
-    #[inline]
+    #[inline(always)]
     pub fn recv(self, context: &mut Context) -> Option<(Peer, M)> {
         let received = self.peek(context)?;
         context.ports.inputs[usize::from(self.index)].pop(context.now, context.ports.clock, context.outbox);
@@ -41,21 +41,28 @@ impl<M: Message> Input<M> {
 
     /// The first cycle at which the next message can be received, perhaps a past one, or [`NEVER`](crate::NEVER).
     /// Before [`Context::limit`], no other message will come sooner.
-    #[inline]
+    #[inline(always)]
     pub fn ready_at(self, context: &Context) -> Cycle {
         context.ports.inputs[usize::from(self.index)].ready()
     }
 
     /// The messages in the queue, including those yet to arrive, for prefetching the host's memory. A model must not
     /// depend on them.
-    #[inline]
+    #[inline(always)]
     #[doc(hidden)]
     pub fn upcoming<'a>(self, context: &'a Context) -> impl Iterator<Item = &'a M> {
-        context.ports.inputs[usize::from(self.index)].messages()
+        context.ports.inputs[usize::from(self.index)].messages(0)
+    }
+
+    /// The one of the [`upcoming`](Self::upcoming) messages at `position`.
+    #[inline(always)]
+    #[doc(hidden)]
+    pub fn upcoming_at<'a>(self, context: &'a Context, position: usize) -> Option<&'a M> {
+        context.ports.inputs[usize::from(self.index)].messages(position).next()
     }
 
     /// How many outputs are wired to this input.
-    #[inline]
+    #[inline(always)]
     pub fn peers(self, context: &Context) -> usize {
         context.ports.inputs[usize::from(self.index)].wiring.peers()
     }
@@ -78,13 +85,20 @@ impl<M: Message> Output<M> {
     }
 
     /// Whether `peer` has room for a message. If not, the component is woken when it has.
-    #[inline]
+    #[inline(always)]
     pub fn can_send(self, context: &mut Context, peer: Peer) -> bool {
         context.ports.outputs[usize::from(self.index)].has_credit(peer, context.now)
     }
 
+    /// When `peer`, which had no room, will have some, or [`NEVER`](crate::NEVER). Before [`Context::limit`], it won't
+    /// have any sooner.
+    #[inline(always)]
+    pub fn room_at(self, context: &Context, peer: Peer) -> Cycle {
+        context.ports.outputs[usize::from(self.index)].room_at(peer, context.now)
+    }
+
     /// Sends `message` if `peer` has room, and says whether it did. If not, the component is woken when it has.
-    #[inline]
+    #[inline(always)]
     #[must_use]
     pub fn try_send(self, context: &mut Context, peer: Peer, message: M) -> bool {
         let room = self.can_send(context, peer);
@@ -99,14 +113,14 @@ impl<M: Message> Output<M> {
     ///
     /// # Panics
     /// If `peer` has no room: ask [`can_send`](Self::can_send) first.
-    #[inline]
+    #[inline(always)]
     pub fn send(self, context: &mut Context, peer: Peer, message: M) -> Cycle {
         self.send_at(context, peer, message, context.now)
     }
 
     /// Like [`send`](Self::send), but the message leaves no sooner than `cycle`, and later messages follow it. This
     /// models a pipeline's latency with no queue and no second wake-up.
-    #[inline]
+    #[inline(always)]
     pub fn send_at(self, context: &mut Context, peer: Peer, message: M, cycle: Cycle) -> Cycle {
         assert!(self.can_send(context, peer), "sent to peer {peer}, which has no room");
         let output = &mut context.ports.outputs[usize::from(self.index)];
@@ -114,13 +128,13 @@ impl<M: Message> Output<M> {
     }
 
     /// The cycle, perhaps a past one, by which all that was sent has left.
-    #[inline]
+    #[inline(always)]
     pub fn free_at(self, context: &Context) -> Cycle {
         context.ports.outputs[usize::from(self.index)].free_at()
     }
 
     /// How many inputs this output is wired to.
-    #[inline]
+    #[inline(always)]
     pub fn peers(self, context: &Context) -> usize {
         context.ports.outputs[usize::from(self.index)].wiring.peers()
     }

@@ -6,7 +6,7 @@ use crate::prefetch::{prefetch, prefetch_line};
 use crate::{Clock, Cycle, NEVER, Result};
 use std::any::TypeId;
 
-const PREFETCHED_BYTES: usize = 2048;
+const PREFETCHED_BYTES: usize = 8192;
 
 #[repr(C)]
 pub(crate) struct InputState {
@@ -31,7 +31,7 @@ impl InputState {
         InputState { ready: NEVER, retry: 0, free: 0, head: 0, queue: Vec::new(), delivered: 0, message, wiring }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn ready(&self) -> Cycle {
         self.ready
     }
@@ -42,21 +42,23 @@ impl InputState {
 
     /// When to wake a component that was last woken at `woken`. A message that it saw then and left doesn't count,
     /// unless it took another and so may only have run out of time.
-    #[inline]
+    #[inline(always)]
     pub fn next_wake(&self, woken: Cycle) -> Cycle {
         let due = self.ready.max(self.retry);
         if due > woken { due } else { NEVER }
     }
 
     /// Merges messages, which are in order, into the queue. Returns the first one's cycle if it now leads the queue.
-    #[inline]
+    #[inline(always)]
     pub fn deliver<'a>(&mut self, new: impl DoubleEndedIterator<Item = &'a Envelope> + Clone) -> Cycle {
         if self.head * 2 >= self.queue.len() {
             self.queue.drain(..self.head);
             self.head = 0;
         }
         let mut old = self.queue.len();
-        self.queue.extend(new.clone().copied());
+        for envelope in new.clone() {
+            self.queue.push(*envelope);
+        }
         self.delivered = self.queue.len() - old;
         if old > self.head && self.queue[old - 1].order() > self.queue[old].order() {
             let mut free = self.queue.len();
@@ -77,7 +79,7 @@ impl InputState {
     }
 
     /// Starts to fetch what a delivery will move, and where it will put it.
-    #[inline]
+    #[inline(always)]
     pub fn prefetch(&self) {
         prefetch(self.waiting(), PREFETCHED_BYTES);
         // The last delivery tells how much room the next will take.
@@ -87,7 +89,7 @@ impl InputState {
             .for_each(|index| prefetch_line(room.wrapping_add(index)));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn peek<M: Message>(&self, now: Cycle) -> Option<(u16, &M)> {
         if self.ready > now {
             return None;
@@ -98,11 +100,12 @@ impl InputState {
         Some((envelope.peer, unsafe { envelope.payload.get() }))
     }
 
-    #[inline]
-    pub fn messages<M: Message>(&self) -> impl Iterator<Item = &M> {
+    #[inline(always)]
+    pub fn messages<M: Message>(&self, skipped: usize) -> impl Iterator<Item = &M> {
         assert!(self.message == TypeId::of::<M>(), "this input belongs to another component");
+        let envelopes = self.queue.get(self.head + skipped..).unwrap_or_default();
         // SAFETY: as in `peek`.
-        self.waiting().iter().map(|envelope| unsafe { envelope.payload.get() })
+        envelopes.iter().map(|envelope| unsafe { envelope.payload.get() })
     }
 
     /// Serialises the payload of each waiting message.
@@ -113,7 +116,7 @@ impl InputState {
     }
 
     /// Removes the first message, which must be ready, and returns its credit.
-    #[inline]
+    #[inline(always)]
     pub fn pop(&mut self, now: Cycle, clock: Clock, outbox: &mut Outbox) {
         let Envelope { arrival, peer, bytes, .. } = self.queue[self.head];
         let run = self.wiring.run_mut(peer);
@@ -123,7 +126,7 @@ impl InputState {
         if run.credits != 0 {
             let (to, peer) = run.far_end(peer);
             let (time, arrival) = run.arrival(clock.time_of(now));
-            outbox.bag(to, run.within_window, time).credits.push(Credit { arrival, to, peer });
+            outbox.post_credit(Credit { arrival, to, peer }, run.within_window, time);
         }
         self.head += 1;
         if let Some(next) = self.queue.get(self.head) {

@@ -18,12 +18,12 @@ impl Address {
         Address((node * Self::MAX_PORTS + port) as u32)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn node(self) -> usize {
         self.0 as usize / Self::MAX_PORTS
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn port(self) -> usize {
         self.0 as usize % Self::MAX_PORTS
     }
@@ -43,7 +43,7 @@ pub(crate) struct Envelope {
 
 impl Envelope {
     /// Its rank in a queue. Equal ones stay in the order in which they were sent.
-    #[inline]
+    #[inline(always)]
     pub fn order(&self) -> u64 {
         self.arrival << 16 | u64::from(self.peer)
     }
@@ -67,12 +67,12 @@ pub(crate) struct Mail {
 }
 
 impl Mail {
-    #[inline]
+    #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.messages.is_empty() && self.credits.is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn clear(&mut self) {
         self.messages.clear();
         self.islands.clear();
@@ -80,9 +80,28 @@ impl Mail {
     }
 }
 
+/// How many windows an island runs at a time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Stride {
+    #[default]
+    Single,
+    Double,
+}
+
+impl Stride {
+    pub const ALL: [Stride; 2] = [Stride::Single, Stride::Double];
+
+    /// Which of an outbox's bags is for the islands of this stride that `worker` has.
+    #[inline(always)]
+    pub fn bag(self, worker: usize) -> usize {
+        worker * Self::ALL.len() + self as usize
+    }
+}
+
 /// Where a component is: its island, its position there, and the worker that has the island.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Place {
+    pub stride: Stride,
     pub worker: u32,
     pub island: u32,
     pub member: u32,
@@ -91,33 +110,43 @@ pub(crate) struct Place {
 /// What one worker's components have sent during a window.
 #[derive(Default)]
 pub(crate) struct Outbox {
-    /// Mail for each worker, then mail that the running island needs within this window.
+    /// Mail for each worker and stride, then mail that the running island needs within this window.
     pub bags: Vec<Mail>,
     /// The place of every component.
     pub places: std::sync::Arc<[Place]>,
-    /// No mail in the workers' bags arrives before this.
-    pub earliest: Time,
+    /// For each stride, no mail of this window arrives before this.
+    pub earliest: [Time; 2],
 }
 
 impl Outbox {
     /// Posts a message that arrives at `time`.
-    #[inline]
+    #[inline(always)]
     pub fn post(&mut self, envelope: Envelope, within_window: bool, time: Time) {
         let island = self.places[envelope.to.node()].island;
         let bag = self.bag(envelope.to, within_window, time);
         prefetch_line(bag.messages.as_ptr_range().end.wrapping_add(WRITE_AHEAD));
+        prefetch_line(bag.islands.as_ptr_range().end.wrapping_add(4 * WRITE_AHEAD));
         bag.messages.push(envelope);
         bag.islands.push(island);
     }
 
+    /// Posts a credit that arrives at `time`.
+    #[inline(always)]
+    pub fn post_credit(&mut self, credit: Credit, within_window: bool, time: Time) {
+        let credits = &mut self.bag(credit.to, within_window, time).credits;
+        prefetch_line(credits.as_ptr_range().end.wrapping_add(2 * WRITE_AHEAD));
+        credits.push(credit);
+    }
+
     /// The bag for mail to `to` that arrives at `time`.
-    #[inline]
-    pub fn bag(&mut self, to: Address, within_window: bool, time: Time) -> &mut Mail {
+    #[inline(always)]
+    fn bag(&mut self, to: Address, within_window: bool, time: Time) -> &mut Mail {
         let index = if within_window {
             self.bags.len() - 1
         } else {
-            self.earliest = self.earliest.min(time);
-            self.places[to.node()].worker as usize
+            let Place { stride, worker, .. } = self.places[to.node()];
+            self.earliest[stride as usize] = self.earliest[stride as usize].min(time);
+            stride.bag(worker as usize)
         };
         &mut self.bags[index]
     }

@@ -14,7 +14,7 @@ mod wiring;
 pub use declare::{MessageType, Port, PortBinder, PortInfo, Ports};
 pub use handles::{Duplex, Input, Output, Peer};
 pub(crate) use input::InputState;
-pub(crate) use mail::{Address, Credit, Envelope, Mail, Outbox, Place};
+pub(crate) use mail::{Address, Credit, Envelope, Mail, Outbox, Place, Stride};
 pub(crate) use output::{Flow, OutputState};
 pub(crate) use payload::Payload;
 pub use payload::{MAX_MESSAGE_SIZE, Message};

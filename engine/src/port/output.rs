@@ -91,13 +91,13 @@ impl OutputState {
         OutputState { flow: Flow::new(wiring.peers()), message, wiring }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn free_at(&self) -> Cycle {
         self.flow.free >> FRACTION_BITS
     }
 
     /// Whether `peer` has room. If not, its next credit wakes the component.
-    #[inline]
+    #[inline(always)]
     pub fn has_credit(&mut self, peer: usize, now: Cycle) -> bool {
         let Some(&used) = self.flow.used.get(peer) else { self.no_such_peer(peer) };
         let credits = self.wiring.run(peer as u16).credits;
@@ -122,8 +122,18 @@ impl OutputState {
         false
     }
 
+    /// When `peer`, which was refused, has room, as far as is known.
+    pub fn room_at(&self, peer: usize, now: Cycle) -> Cycle {
+        if self.flow.used[peer] & WANTED == 0 {
+            return now;
+        }
+        let mut arrivals =
+            self.flow.returning.iter().rev().filter(|credit| credit.peer() == peer).map(|credit| credit.arrival());
+        if self.flow.sorted { arrivals.next() } else { arrivals.min() }.unwrap_or(NEVER)
+    }
+
     /// Sends to a peer that has room, no sooner than `earliest`. Returns the cycle of departure.
-    #[inline]
+    #[inline(always)]
     pub fn send<M: Message>(
         &mut self,
         peer: usize,
@@ -147,7 +157,7 @@ impl OutputState {
     }
 
     /// Notes a credit on its way to a component last woken at `woken`, and returns its cycle if it is waited for.
-    #[inline]
+    #[inline(always)]
     pub fn deliver(&mut self, credit: &Credit, woken: Cycle) -> Cycle {
         let flow = &mut self.flow;
         if flow.returning.len() == flow.returning.capacity() {
@@ -159,7 +169,7 @@ impl OutputState {
     }
 
     /// When the first credit arrives that a component, last woken at `woken`, still waits for.
-    #[inline]
+    #[inline(always)]
     pub fn next_wake(&mut self, woken: Cycle) -> Cycle {
         match self.flow.awaited {
             // It came while the component worked on, which may not have looked again.
@@ -177,7 +187,7 @@ impl OutputState {
     }
 
     /// Starts to fetch its credits.
-    #[inline]
+    #[inline(always)]
     pub fn prefetch(&self) {
         prefetch(&self.flow.used[..], PREFETCHED_BYTES);
         prefetch(&self.flow.returning[..], PREFETCHED_BYTES);

@@ -18,7 +18,7 @@ pub trait Message: Copy + Send + Sync + Serialize + DeserializeOwned + 'static {
 pub(crate) struct Payload(MaybeUninit<[u8; MAX_MESSAGE_SIZE]>);
 
 impl Payload {
-    #[inline]
+    #[inline(always)]
     pub fn new<M: Message>(message: M) -> Payload {
         const { assert!(size_of::<M>() <= MAX_MESSAGE_SIZE, "a message may take 48 bytes at most") };
         const { assert!(align_of::<M>() <= align_of::<Payload>(), "a message may be aligned to 8 bytes at most") };
@@ -30,7 +30,7 @@ impl Payload {
 
     /// # Safety
     /// The payload must have been made from an `M`.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn get<M: Message>(&self) -> &M {
         // SAFETY: `new` wrote an `M` here, as the caller promises, and an `M` may be copied bytewise.
         unsafe { &*self.0.as_ptr().cast::<M>() }

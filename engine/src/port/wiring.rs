@@ -48,7 +48,7 @@ impl Run {
     }
 
     /// Counts a message, and returns the fractions of a cycle that it occupies the port.
-    #[inline]
+    #[inline(always)]
     pub fn carry(&mut self, bytes: u16) -> u64 {
         self.traffic.messages += 1;
         self.traffic.bytes += u64::from(bytes);
@@ -61,7 +61,7 @@ impl Run {
     }
 
     /// The address of `peer`, and what it calls this port.
-    #[inline]
+    #[inline(always)]
     pub fn far_end(&self, peer: u16) -> (Address, u16) {
         let offset = peer - self.first_peer;
         let address = self.address.0.wrapping_add(self.address_step.wrapping_mul(offset.into()));
@@ -69,7 +69,7 @@ impl Run {
     }
 
     /// When something that leaves at `departure` arrives: the time, and the far end's next cycle.
-    #[inline]
+    #[inline(always)]
     pub fn arrival(&self, departure: Time) -> (Time, Cycle) {
         let cycle = self.remote_clock.cycle_from(departure + self.latency);
         (self.remote_clock.time_of(cycle), cycle)
@@ -102,25 +102,30 @@ impl Wiring {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn peers(&self) -> usize {
         self.0.last().map_or(0, |run| usize::from(run.first_peer) + usize::from(run.count))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn run_mut(&mut self, peer: u16) -> &mut Run {
         match &mut self.0[..] {
             [only] => only,
-            runs => &mut runs[runs.partition_point(|run| run.first_peer <= peer) - 1],
+            runs => &mut runs[position_of(peer, runs)],
         }
     }
 
     /// The run of `peer`, which must exist.
-    #[inline]
+    #[inline(always)]
     pub fn run(&self, peer: u16) -> &Run {
         match &self.0[..] {
             [only] => only,
-            runs => &runs[runs.partition_point(|run| run.first_peer <= peer) - 1],
+            runs => &runs[position_of(peer, runs)],
         }
     }
+}
+
+#[inline(never)]
+fn position_of(peer: u16, runs: &[Run]) -> usize {
+    runs.partition_point(|run| run.first_peer <= peer) - 1
 }

@@ -12,7 +12,7 @@ const FORMAT: u32 = 1;
 struct Saved {
     origin: Time,
     now: Time,
-    next_event: Time,
+    next_events: [Time; 2],
     cells: Vec<SavedCell>,
     totals: Vec<Statistics>,
 }
@@ -53,7 +53,7 @@ pub(super) fn save(conductor: &Conductor, totals: &[Statistics]) -> Result<Vec<u
     let cells =
         graph.nodes().iter().map(|node| save_cell(node, crew.cell(node.id())).map_err(|error| node.blame(error)));
     let cells = cells.collect::<Result<_>>()?;
-    let saved = Saved { origin: *origin, now: *now, next_event: crew.next_event, cells, totals: totals.to_vec() };
+    let saved = Saved { origin: *origin, now: *now, next_events: crew.next_events, cells, totals: totals.to_vec() };
     Ok(postcard::to_stdvec(&(FORMAT, saved))?)
 }
 
@@ -89,7 +89,7 @@ pub(super) fn restore(conductor: &mut Conductor, state: &[u8]) -> Result<Vec<Sta
     for (node, saved) in conductor.graph.nodes().iter().zip(saved.cells) {
         restore_cell(node, conductor.crew.cell_mut(node.id()), saved).map_err(|error| error.about(identity(node)))?;
     }
-    conductor.crew.reschedule(saved.next_event);
+    conductor.crew.reschedule(saved.next_events);
     (conductor.origin, conductor.now, conductor.failure) = (saved.origin, saved.now, None);
     Ok(saved.totals)
 }

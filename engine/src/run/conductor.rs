@@ -7,6 +7,7 @@ use super::host::Meter;
 use super::panics;
 use super::post::Post;
 use super::worker::Window;
+use crate::port::Stride;
 use crate::{Error, Graph, Result, Time};
 use std::sync::Arc;
 use std::time::Instant;
@@ -102,7 +103,7 @@ impl Conductor {
         if let Step::Window(window) = self.previous {
             self.gather(window);
         }
-        if self.failure.is_none() && self.epoch_is_open && self.crew.next_event >= self.epoch_end {
+        if self.failure.is_none() && self.epoch_is_open && self.crew.next_event() >= self.epoch_end {
             if !matches!(self.previous, Step::Commit) && self.call_hook(|hook, _| hook.has_parallel_work()) {
                 return Step::Commit;
             }
@@ -112,10 +113,10 @@ impl Conductor {
         if self.failure.is_some() || (self.stop && !self.epoch_is_open) {
             return Step::Finish(Outcome::Stopped);
         }
-        if self.crew.next_event == Time::NEVER {
+        if self.crew.next_event() == Time::NEVER {
             return Step::Finish(Outcome::Idle);
         }
-        if self.crew.next_event >= self.until {
+        if self.crew.next_event() >= self.until {
             self.now = self.now.max(self.until);
             return Step::Finish(Outcome::Reached);
         }
@@ -132,7 +133,7 @@ impl Conductor {
     }
 
     fn gather(&mut self, window: Window) {
-        let (summary, stop) = self.crew.gather();
+        let (summary, stop) = self.crew.gather(window.stride);
         self.epoch_is_open |= summary.ran;
         self.stop |= stop;
         if window.timed {
@@ -147,15 +148,22 @@ impl Conductor {
     }
 
     /// The window of the next event. Windows lie on a fixed grid, so where runs pause makes no difference.
+    /// The islands of double stride run each pair of windows between the other islands' first and second.
     fn next_window(&mut self) -> Window {
-        let (event, epoch, window) = (self.crew.next_event.0, self.graph.epoch().0, self.graph.window().0);
+        let (event, epoch, window) = (self.crew.next_event().0, self.graph.epoch().0, self.graph.window().0);
         let into_epoch = event % epoch;
         let epoch_start = Time(event - into_epoch);
         self.epoch_end = epoch_start + Time(epoch);
         self.meter.windows += 1;
         self.timing = self.meter.windows.is_multiple_of(WINDOWS_PER_SAMPLE);
-        let end = self.epoch_end.min(epoch_start + Time((into_epoch / window + 1) * window));
-        Window { end, origin: self.origin, timed: self.timing }
+        let pair = into_epoch / window / 2 * 2;
+        let [middle, end] = [1, 2].map(|windows| self.epoch_end.min(epoch_start + Time((pair + windows) * window)));
+        let (stride, end) = match self.crew.next_events {
+            [single, _] if single < middle => (Stride::Single, middle),
+            [_, double] if double < end => (Stride::Double, end),
+            _ => (Stride::Single, end),
+        };
+        Window { end, stride, origin: self.origin, timed: self.timing }
     }
 
     fn call_hook<R: Default>(&mut self, call: impl FnOnce(&dyn EpochHook, &mut Epoch) -> R) -> R {
@@ -178,8 +186,8 @@ impl Conductor {
     pub fn run_alone(&mut self, post: &mut Post) -> Step {
         loop {
             let settle = |crew: &mut Crew| {
-                post.receive(0, &mut crew.workers[0].outbox.bags[0]);
-                crew.workers[0].deliver(post, 1);
+                crew.workers[0].post_own_mail(post, 0);
+                crew.workers[0].deliver(post);
             };
             match self.next_step(settle) {
                 Step::Window(window) => self.crew.workers[0].run_alone(window, post),

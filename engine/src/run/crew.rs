@@ -3,7 +3,7 @@
 use super::cell::Cell;
 use super::island::Island;
 use super::worker::{Summary, Worker};
-use crate::port::Place;
+use crate::port::{Place, Stride};
 use crate::{Component, NodeId, Time};
 use std::any::Any;
 use std::sync::Arc;
@@ -17,24 +17,25 @@ pub(super) struct Crew {
     /// The worker of each island.
     pub owners: Vec<u32>,
     places: Arc<[Place]>,
-    /// Nothing happens before this.
-    pub next_event: Time,
+    /// For each stride, nothing happens before this.
+    pub next_events: [Time; 2],
 }
 
 impl Crew {
     /// Gives every island to the first of `workers`.
-    pub fn new(islands: Vec<Island>, workers: usize) -> Crew {
+    pub fn new(islands: Vec<Island>, strides: &[Stride], workers: usize) -> Crew {
         let mut places = vec![Place::default(); islands.iter().map(|island| island.cells.len()).sum()];
         let owners = vec![0; islands.len()];
-        let mut workers: Vec<_> = (0..workers).map(|_| Box::new(Worker::new(islands.len(), workers))).collect();
+        let mut workers: Vec<_> = (0..workers).map(|_| Box::new(Worker::new(strides, workers))).collect();
         for island in islands {
             for (cell, member) in island.cells.iter().zip(0..) {
-                places[cell.id.index()] = Place { worker: 0, island: island.id, member };
+                places[cell.id.index()] =
+                    Place { stride: strides[island.id as usize], worker: 0, island: island.id, member };
             }
             workers[0].adopt(Box::new(island));
         }
         let mut crew =
-            Crew { workers, active: 1, owners: owners.clone(), places: places.into(), next_event: Time::ZERO };
+            Crew { workers, active: 1, owners: owners.clone(), places: places.into(), next_events: [Time::ZERO; 2] };
         crew.assign(owners, 1);
         crew
     }
@@ -51,21 +52,27 @@ impl Crew {
         (self.owners, self.active) = (owners, active);
     }
 
-    /// Sums up a window, and sends borrowed islands home. Also says whether a component asked to stop.
-    pub fn gather(&mut self) -> (Summary, bool) {
-        let (mut total, mut stop) = (Summary::default(), false);
+    /// Nothing happens before this.
+    pub fn next_event(&self) -> Time {
+        self.next_events[0].min(self.next_events[1])
+    }
+
+    /// Sums up a window of `stride`, and sends borrowed islands home. Also says whether a component asked to stop.
+    pub fn gather(&mut self, stride: Stride) -> (Summary, bool) {
+        self.next_events[stride as usize] = Time::NEVER;
+        let (mut total, mut stop) = (Summary { next_events: self.next_events, ..Summary::default() }, false);
         for index in 0..self.active {
             while let Some(island) = self.workers[index].borrowed.pop() {
                 self.workers[self.owners[island.id as usize] as usize].adopt(island);
             }
             let summary = std::mem::take(&mut self.workers[index].summary);
             stop |= std::mem::take(&mut self.workers[index].signals.stop);
-            total.next_event = total.next_event.min(summary.next_event);
+            total.expect(summary.next_events);
             total.ran |= summary.ran;
             total.sample.add(summary.sample);
             summary.failure.into_iter().for_each(|failure| total.fail(failure));
         }
-        self.next_event = total.next_event;
+        self.next_events = total.next_events;
         (total, stop)
     }
 
@@ -74,7 +81,7 @@ impl Crew {
     }
 
     pub fn cell(&self, node: NodeId) -> &Cell {
-        let Place { worker, island, member } = self.places[node.index()];
+        let Place { worker, island, member, .. } = self.places[node.index()];
         let island = self.workers[worker as usize].islands[island as usize].as_ref();
         &island.expect("the island is with its worker").cells[member as usize]
     }
@@ -101,16 +108,17 @@ impl Crew {
         let clock = self.cell(node).ports.clock;
         let cycle = clock.cycle_from(now);
         self.workers[place.worker as usize].wake(place, cycle);
-        self.next_event = self.next_event.min(clock.time_of(cycle));
+        let next_event = &mut self.next_events[place.stride as usize];
+        *next_event = clock.time_of(cycle).min(*next_event);
     }
 
     /// Takes note that the components' next wake-ups were set from outside.
-    pub fn reschedule(&mut self, next_event: Time) {
+    pub fn reschedule(&mut self, next_events: [Time; 2]) {
         for (id, &owner) in self.owners.iter().enumerate() {
             let mut island = self.workers[owner as usize].release(id);
             island.reschedule();
             self.workers[owner as usize].adopt(island);
         }
-        self.next_event = next_event;
+        self.next_events = next_events;
     }
 }

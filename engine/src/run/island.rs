@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-const PREFETCHED_BYTES: usize = 2048;
+const PREFETCHED_BYTES: usize = 4096;
 
 /// An error of one component. Of several in a window, the earliest is reported.
 pub(super) struct Failure {
@@ -47,7 +47,7 @@ impl Island {
     }
 
     /// The time of its next event.
-    #[inline]
+    #[inline(always)]
     pub fn due(&mut self) -> Time {
         if self.alone {
             return self.cells[0].due();
@@ -62,7 +62,7 @@ impl Island {
     }
 
     /// Wakes a member no later than `cycle`. Returns the time if that is sooner than before.
-    #[inline]
+    #[inline(always)]
     pub fn wake(&mut self, member: u32, cycle: Cycle) -> Option<Time> {
         let cell = &mut self.cells[member as usize];
         if cycle >= cell.next {
@@ -76,7 +76,7 @@ impl Island {
     }
 
     /// Delivers messages, which are in order, to one input.
-    #[inline]
+    #[inline(always)]
     pub fn deliver_messages<'a>(
         &mut self,
         member: u32,
@@ -87,7 +87,7 @@ impl Island {
         self.wake(member, cycle);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn deliver_credit(&mut self, member: u32, credit: &Credit) {
         let ports = &mut self.cells[member as usize].ports;
         let cycle = ports.outputs[credit.to.port()].deliver(credit, ports.woken);
@@ -95,7 +95,7 @@ impl Island {
     }
 
     /// Starts to fetch its first member and the state of that one's ports.
-    #[inline]
+    #[inline(always)]
     pub fn prefetch_state(&self) {
         let Cell { ports, component, .. } = &self.cells[0];
         prefetch(&ports.inputs[..], PREFETCHED_BYTES);
@@ -104,7 +104,7 @@ impl Island {
     }
 
     /// Starts to fetch what that state points to.
-    #[inline]
+    #[inline(always)]
     pub fn prefetch_queues(&self) {
         let ports = &self.cells[0].ports;
         ports.inputs.iter().for_each(InputState::prefetch);
@@ -112,7 +112,7 @@ impl Island {
     }
 
     /// Runs every event before `end`, given that cycle 0 was at `origin`.
-    #[inline]
+    #[inline(always)]
     pub fn run(&mut self, end: Time, origin: Time, outbox: &mut Outbox, signals: &mut Signals) -> Result<(), Failure> {
         if self.alone {
             let cell = &mut self.cells[0];
@@ -144,7 +144,7 @@ impl Island {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn run_cell(
     cell: &mut Cell,
     limit: Cycle,

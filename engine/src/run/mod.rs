@@ -18,6 +18,7 @@ mod panics;
 mod pool;
 mod post;
 mod simulation;
+mod stride;
 mod worker;
 
 pub use conductor::Outcome;

@@ -7,7 +7,7 @@ use super::island::Island;
 use super::panics;
 use super::post::Post;
 use super::worker::{Window, Worker};
-use crate::port::Mail;
+use crate::port::{Mail, Stride};
 use crate::{EpochHook, Error, Result};
 use crossbeam::atomic::AtomicCell;
 use crossbeam::deque::{self, Steal, Stealer};
@@ -21,6 +21,9 @@ const STACK_BYTES: usize = 8 << 20;
 
 /// A thread's islands that have yet to run in this window. It takes from one end, and idle threads from the other.
 type Queue = deque::Worker<Box<Island>>;
+
+/// One thread's mail for another, by stride.
+type Mailbox = CachePadded<Mutex<[Mail; 2]>>;
 
 pub(super) struct Pool {
     shared: Arc<Shared>,
@@ -40,8 +43,8 @@ struct Shared {
     desks: Vec<CachePadded<AtomicCell<Option<Box<Worker>>>>>,
     /// By the parity of the window, then receiver, then sender: one window's mail is posted while the last one's is
     /// still being collected.
-    mailboxes: Vec<CachePadded<Mutex<Mail>>>,
-    /// Each worker's mail of the last window, which whoever runs one of its islands reads.
+    mailboxes: Vec<Mailbox>,
+    /// Each worker's mail, which whoever runs one of its islands reads.
     posts: Vec<CachePadded<RwLock<Post>>>,
     stealers: Vec<Stealer<Box<Island>>>,
 }
@@ -58,7 +61,7 @@ impl Pool {
             hook_failure: Mutex::new(None),
             desks: (0..threads).map(|_| CachePadded::default()).collect(),
             mailboxes: (0..2 * threads * threads).map(|_| CachePadded::default()).collect(),
-            posts: (0..threads).map(|_| RwLock::new(Post::new(islands, threads)).into()).collect(),
+            posts: (0..threads).map(|_| RwLock::new(Post::new(islands)).into()).collect(),
             stealers: queues.iter().map(Queue::stealer).collect(),
         });
         // A helper only goes to the barrier once all have started, so that a failure strands none there.
@@ -125,18 +128,16 @@ impl Shared {
     }
 
     /// The mailboxes in which `receiver` gets the mail of window `number`, by sender.
-    fn mailboxes(&self, number: u64, receiver: usize) -> &[CachePadded<Mutex<Mail>>] {
+    fn mailboxes(&self, number: u64, receiver: usize) -> &[Mailbox] {
         let threads = self.desks.len();
         &self.mailboxes[(number as usize % 2 * threads + receiver) * threads..][..threads]
     }
 
     /// Moves the mail of window `number` for worker `index` into its post.
     fn collect_mail(&self, post: &mut Post, worker: &mut Worker, index: usize, number: u64) {
-        for (sender, mailbox) in self.mailboxes(number, index).iter().enumerate() {
-            match sender == index {
-                true => post.receive(sender, &mut worker.outbox.bags[index]),
-                false => post.receive(sender, &mut mailbox.lock()),
-            }
+        worker.post_own_mail(post, index);
+        for mailbox in self.mailboxes(number, index) {
+            Stride::ALL.into_iter().zip(&mut *mailbox.lock()).for_each(|(stride, mail)| post.receive(stride, mail));
         }
     }
 
@@ -144,14 +145,14 @@ impl Shared {
         for (index, worker) in crew.workers.iter_mut().enumerate() {
             let post = &mut *self.posts[index].write();
             self.collect_mail(post, worker, index, number);
-            worker.deliver(post, self.posts.len());
+            worker.deliver(post);
         }
     }
 
     fn run_window(&self, worker: &mut Worker, index: usize, queue: &Queue, window: Window, number: u64) {
         let mut post = self.posts[index].write();
         self.collect_mail(&mut post, worker, index, number - 1);
-        worker.begin(window, &mut post, self.posts.len());
+        worker.begin(window, &mut post);
         let post = RwLockWriteGuard::downgrade(post);
         while let Some(island) = worker.ready.pop() {
             queue.push(worker.release(island as usize));
@@ -166,9 +167,9 @@ impl Shared {
             }
         }
         for receiver in (0..self.desks.len()).filter(|&receiver| receiver != index) {
-            let bag = &mut worker.outbox.bags[receiver];
-            if !bag.is_empty() {
-                std::mem::swap(bag, &mut self.mailboxes(number, receiver)[index].lock());
+            let bags = &mut worker.outbox.bags[Stride::Single.bag(receiver)..=Stride::Double.bag(receiver)];
+            if !bags.iter().all(Mail::is_empty) {
+                bags.swap_with_slice(&mut *self.mailboxes(number, receiver)[index].lock());
             }
         }
     }

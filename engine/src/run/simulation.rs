@@ -6,7 +6,7 @@ use super::crew::Crew;
 use super::island::Island;
 use super::pool::Pool;
 use super::post::Post;
-use super::{EpochHook, HostStatistics, LinkStatistics, checkpoint, deadlock, links, panics};
+use super::{EpochHook, HostStatistics, LinkStatistics, checkpoint, deadlock, links, panics, stride};
 use crate::statistics::Harvest;
 use crate::{Component, Error, Graph, JobId, NodeId, Result, Services, Statistics, Time};
 use smallvec::SmallVec;
@@ -65,11 +65,11 @@ impl Simulation {
             members[node.island()].push(Cell::new(&graph, node, &services)?);
         }
         let islands = members.into_iter().enumerate().map(|(id, cells)| Island::new(id, cells)).collect();
-        let crew = Crew::new(islands, threads.count.min(graph.islands()).max(1));
+        let crew = Crew::new(islands, &stride::assign(&graph), threads.count.min(graph.islands()).max(1));
         let conductor = Some(Box::new(Conductor::new(graph.clone(), crew, threads.always)));
         Ok(Simulation {
             totals: vec![Statistics::default(); graph.nodes().len()],
-            post: Post::new(graph.islands(), 1),
+            post: Post::new(graph.islands()),
             graph,
             services,
             conductor,
@@ -139,7 +139,7 @@ impl Simulation {
     pub fn skip_to(&mut self, time: Time) {
         let epoch = self.graph.epoch().0;
         let conductor = self.conductor_mut();
-        let quiet_until = Time(conductor.crew.next_event.0 / epoch * epoch);
+        let quiet_until = Time(conductor.crew.next_event().0 / epoch * epoch);
         conductor.now = conductor.now.max(conductor.boundary_from(time).min(quiet_until));
     }
 
@@ -164,7 +164,7 @@ impl Simulation {
         for node in self.graph.nodes() {
             conductor.crew.cell_mut(node.id()).restart(&self.graph, &self.services)?;
         }
-        conductor.crew.reschedule(Time::ZERO);
+        conductor.crew.reschedule([Time::ZERO; 2]);
         conductor.origin += std::mem::take(&mut conductor.now);
         conductor.failure = None;
         Ok(())

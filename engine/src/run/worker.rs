@@ -4,7 +4,7 @@ use super::host::Sample;
 use super::island::{Failure, Island};
 use super::post::Post;
 use crate::context::Signals;
-use crate::port::{Mail, Outbox, Place};
+use crate::port::{Mail, Outbox, Place, Stride};
 use crate::prefetch::prefetch;
 use crate::{Cycle, Time};
 use std::time::{Duration, Instant};
@@ -16,6 +16,8 @@ const FEW_ISLANDS: usize = 8;
 #[derive(Clone, Copy)]
 pub(super) struct Window {
     pub end: Time,
+    /// The islands that run.
+    pub stride: Stride,
     /// The time of cycle 0.
     pub origin: Time,
     /// Whether to measure each island's host time.
@@ -24,8 +26,8 @@ pub(super) struct Window {
 
 /// What a worker tells the conductor after a window.
 pub(super) struct Summary {
-    /// Nothing that it knows of happens before this.
-    pub next_event: Time,
+    /// For each stride, the first event that this window has shown.
+    pub next_events: [Time; 2],
     pub ran: bool,
     pub failure: Option<Failure>,
     pub sample: Sample,
@@ -33,7 +35,7 @@ pub(super) struct Summary {
 
 impl Default for Summary {
     fn default() -> Summary {
-        Summary { next_event: Time::NEVER, ran: false, failure: None, sample: Sample::default() }
+        Summary { next_events: [Time::NEVER; 2], ran: false, failure: None, sample: Sample::default() }
     }
 }
 
@@ -42,6 +44,8 @@ struct Schedule {
     due: Vec<Time>,
     /// A bit for each island that is ever due.
     armed: Vec<u64>,
+    /// A bit for each island whose stride is double.
+    doubles: Vec<u64>,
 }
 
 impl Schedule {
@@ -80,17 +84,23 @@ pub(super) struct Worker {
 }
 
 impl Worker {
-    pub fn new(islands: usize, workers: usize) -> Worker {
+    pub fn new(strides: &[Stride], workers: usize) -> Worker {
+        let islands = strides.len();
+        let bits = |word: &[Stride]| word.iter().rev().fold(0, |bits, &stride| bits << 1 | stride as u64);
+        let doubles = strides.chunks(64).map(bits).collect();
         Worker {
             summary: Summary::default(),
             signals: Signals::default(),
             borrowed: Vec::new(),
             busy: Duration::ZERO,
-            outbox: Outbox { bags: (0..=workers).map(|_| Mail::default()).collect(), ..Outbox::default() },
+            outbox: Outbox {
+                bags: (0..=workers * Stride::ALL.len()).map(|_| Mail::default()).collect(),
+                ..Outbox::default()
+            },
             islands: (0..islands).map(|_| None).collect(),
             ready: Vec::new(),
             keys: Vec::new(),
-            schedule: Schedule { due: vec![Time::NEVER; islands], armed: vec![0; islands.div_ceil(64)] },
+            schedule: Schedule { due: vec![Time::NEVER; islands], armed: vec![0; islands.div_ceil(64)], doubles },
         }
     }
 
@@ -113,27 +123,34 @@ impl Worker {
         self.schedule.lower(place.island as usize, island.wake(place.member, cycle));
     }
 
-    /// Delivers the `post` of the first `senders` workers at once, between windows.
-    pub fn deliver(&mut self, post: &mut Post, senders: usize) {
-        let mut addressed: Vec<u32> = post.sort(senders, &self.outbox.places).collect();
-        addressed.sort_unstable();
-        addressed.dedup();
-        for island in addressed {
-            let mut island = self.release(island as usize);
-            post.deliver(&mut island, &self.outbox.places, &mut self.keys);
-            self.adopt(island);
+    /// Moves what it has sent to its own islands into its `post`. It is the worker at `index`.
+    pub fn post_own_mail(&mut self, post: &mut Post, index: usize) {
+        Stride::ALL.into_iter().for_each(|stride| post.receive(stride, &mut self.outbox.bags[stride.bag(index)]));
+    }
+
+    /// Delivers all of `post` at once, between windows.
+    pub fn deliver(&mut self, post: &mut Post) {
+        for stride in Stride::ALL {
+            let mut addressed: Vec<u32> = post.sort(stride, &self.outbox.places).collect();
+            addressed.sort_unstable();
+            addressed.dedup();
+            for island in addressed {
+                let mut island = self.release(island as usize);
+                post.deliver(&mut island, &self.outbox.places, &mut self.keys);
+                self.adopt(island);
+            }
         }
     }
 
     /// Lists the islands that are `ready`: those that are due, and those with mail in `post`.
-    pub fn begin(&mut self, window: Window, post: &mut Post, senders: usize) {
-        post.sort(senders, &self.outbox.places)
+    pub fn begin(&mut self, window: Window, post: &mut Post) {
+        post.sort(window.stride, &self.outbox.places)
             .for_each(|island| self.schedule.lower(island as usize, Some(Time::ZERO)));
-        self.outbox.earliest = Time::NEVER;
+        self.outbox.earliest = [Time::NEVER; 2];
         self.ready.clear();
         let mut later = Time::NEVER;
-        for (word, &bits) in self.schedule.armed.iter().enumerate() {
-            let mut bits = bits;
+        for (word, (armed, &doubles)) in self.schedule.armed.iter().zip(&self.schedule.doubles).enumerate() {
+            let mut bits = armed & if window.stride == Stride::Double { doubles } else { !doubles };
             while bits != 0 {
                 let island = word * 64 + bits.trailing_zeros() as usize;
                 bits &= bits - 1;
@@ -143,7 +160,7 @@ impl Worker {
                 }
             }
         }
-        self.summary.next_event = later;
+        self.summary.next_events[window.stride as usize] = later;
     }
 
     /// Gives one island, its own or another's, its share of `post`, and runs it through the window.
@@ -162,7 +179,9 @@ impl Worker {
             island.load += nanoseconds;
             self.summary.sample.add(Sample { work: nanoseconds, longest: nanoseconds });
         }
-        self.summary.next_event = self.summary.next_event.min(island.due()).min(self.outbox.earliest);
+        let mut events = self.outbox.earliest;
+        events[window.stride as usize] = events[window.stride as usize].min(island.due());
+        self.summary.expect(events);
     }
 
     /// Runs its own islands as `next` gives them. Meanwhile the next three are fetched from the host's memory, each
@@ -195,8 +214,8 @@ impl Worker {
 
     /// Runs a whole window as the only worker.
     pub fn run_alone(&mut self, window: Window, post: &mut Post) {
-        post.receive(0, &mut self.outbox.bags[0]);
-        self.begin(window, post, 1);
+        self.post_own_mail(post, 0);
+        self.begin(window, post);
         if self.ready.len() <= FEW_ISLANDS {
             while let Some(id) = self.ready.pop() {
                 let mut island = self.release(id as usize);
@@ -211,6 +230,12 @@ impl Worker {
 }
 
 impl Summary {
+    /// Takes note of an event of each stride.
+    #[inline]
+    pub fn expect(&mut self, events: [Time; 2]) {
+        self.next_events = [0, 1].map(|stride| self.next_events[stride].min(events[stride]));
+    }
+
     #[cold]
     pub fn fail(&mut self, failure: Failure) {
         if self.failure.as_ref().is_none_or(|first| (failure.time, failure.node) < (first.time, first.node)) {

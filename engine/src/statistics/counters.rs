@@ -140,12 +140,12 @@ pub struct PerJob<C> {
 
 impl<C: Counters> PerJob<C> {
     /// The counters of `job`.
-    #[inline]
+    #[inline(always)]
     pub fn of(&mut self, job: JobId) -> &mut C {
         if self.job == Some(job) { &mut self.first } else { self.of_another(job) }
     }
 
-    #[inline(never)]
+    #[cold]
     fn of_another(&mut self, job: JobId) -> &mut C {
         let known = self.others.iter().position(|other| other.0 == job);
         if known.is_none() && self.job.is_none() {

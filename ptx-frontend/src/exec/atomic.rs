@@ -8,7 +8,7 @@ use super::access::{self, Target};
 use super::code::Operands;
 use super::context::{Context, Pause};
 use super::footprint::Footprint;
-use super::log::Filter;
+use super::log::{Filter, PREFETCH_DISTANCE};
 use super::outbox::{Modification, Remote, ReplyTo, Request, Update};
 use super::transfer::unpack;
 use super::{FaultKind, Trap, rows};
@@ -328,7 +328,9 @@ impl Context<'_> {
             self.outbox.log.mark_update(address, filter, host_visible);
             self.outbox.updating_blocks |= 1 << self.warp.block_slot;
         }
-        rows::prefetch(region.host_pointer(address));
+        if self.outbox.updates.len() < PREFETCH_DISTANCE {
+            rows::prefetch(region.host_pointer(address));
+        }
         if ty == Type::B128 {
             return self.request(lane, Request::ModifyWide(address, *change));
         }

@@ -1,12 +1,14 @@
 //! Calls, returns and indexed branches.
 
+use smallvec::SmallVec;
+
 use super::code::{Action, Call, Pc};
 use super::context::Context;
 use super::launch::CALL_BYTES;
 use super::storage::RegisterFile;
 use super::warp::{Frame, Path};
 use super::{FaultKind, MAX_CALL_DEPTH, Trap, window};
-use crate::isa::{Slot, lanes};
+use crate::isa::{Row, Slot, lanes};
 use crate::machine::LaneMask;
 use crate::syntax::Type;
 
@@ -55,7 +57,7 @@ impl Context<'_> {
     fn enter(&mut self, file: &mut RegisterFile, path: Path, routine: u32, arguments: &[Slot]) -> Result<(), Trap> {
         let executable = &self.launch.executable;
         let (routine, caller) = (&executable.routines[routine as usize], &self.warp.frames[path.frame as usize]);
-        let own_top = |tops: &crate::isa::Row| lanes(path.lanes).map(|lane| tops.0[lane]).max();
+        let own_top = |tops: &Row| lanes(path.lanes).map(|lane| tops.0[lane]).max();
         let top = caller.lane_tops.as_deref().and_then(own_top).unwrap_or(caller.stack_top);
         let stack_base = if routine.frame_bytes == 0 { top } else { top.next_multiple_of(executable.frame_alignment) };
         let frame = Frame {
@@ -63,7 +65,8 @@ impl Context<'_> {
             caller: path.frame,
             call: self.pc,
             depth: caller.depth + 1,
-            rows: (caller.rows.1, caller.rows.1 + routine.rows),
+            rows: (caller.callee_rows, caller.callee_rows + routine.rows),
+            callee_rows: caller.callee_rows + routine.kept_rows,
             predicates: (caller.predicates.1, caller.predicates.1 + routine.predicates),
             stack_base,
             stack_top: stack_base.saturating_add(routine.frame_bytes),
@@ -116,9 +119,11 @@ impl Context<'_> {
 
     fn copy_words(&self, file: &mut RegisterFile, from: (&Frame, &[Slot]), to: (&Frame, &[Slot]), lanes: LaneMask) {
         let pool = self.launch.pool.rows();
-        for (&source, &destination) in from.1.iter().zip(to.1) {
-            let word = *file.registers(from.0, pool).row(source);
-            file.registers(to.0, pool).set_row(destination, &word, lanes);
-        }
+        // The two frames share rows, so all are read before any is written.
+        let mut words = SmallVec::<[Row; 16]>::new();
+        let sources = file.registers(from.0, pool);
+        words.extend(from.1.iter().take(to.1.len()).map(|&source| *sources.row(source)));
+        let mut destinations = file.registers(to.0, pool);
+        words.iter().zip(to.1).for_each(|(word, &destination)| destinations.set_row(destination, word, lanes));
     }
 }

@@ -56,6 +56,8 @@ pub struct Routine {
     pub entry: Pc,
     /// What one activation takes of the register file and of the stack.
     pub rows: u32,
+    /// The first of those rows, which alone hold values across its calls. A callee's rows begin after them.
+    pub kept_rows: u32,
     pub predicates: u32,
     pub frame_bytes: u32,
     /// Where its arguments go.
@@ -82,6 +84,7 @@ pub struct Note {
 }
 
 /// What an [`Op`] does. The operands are those of the [`crate::ir::Opcode`] that it comes from.
+#[repr(u8)]
 pub enum Action {
     Compute(Operation),
     Transfer(Transfer),

@@ -4,9 +4,9 @@ use std::sync::atomic::Ordering;
 
 use super::executor::{Common, Executor};
 use super::launch::Launch;
-use super::log::{Target, shard_of};
-use super::outbox::{Origin, Request, Stage};
-use super::{DeviceLaunch, Fault, FaultKind};
+use super::log::{PREFETCH_DISTANCE, Target, shard_of};
+use super::outbox::{Origin, Request, Stage, Update};
+use super::{DeviceLaunch, Fault, FaultKind, rows};
 use crate::isa::FloatEnvironment;
 
 /// What a commit has for the host and the timing model.
@@ -45,10 +45,11 @@ impl Executor {
             let outbox = &self.cores[sm].0.read().outbox;
             outbox.log.commit(memory, shard, shards);
             let mut target = Target { memory, last: None };
-            for update in
-                outbox.updates.iter().filter(|update| shard_of(update.address, update.host_visible, shards) == shard)
-            {
+            let own = |update: &&Update| shard_of(update.address, update.host_visible, shards) == shard;
+            let mut ahead = outbox.updates.iter().filter(own).skip(PREFETCH_DISTANCE);
+            for update in outbox.updates.iter().filter(own) {
                 if let Some(region) = target.region(update.address, update.ty.bytes() as usize) {
+                    ahead.next().into_iter().for_each(|later| rows::prefetch(region.host_pointer(later.address)));
                     update.commit(region);
                     if update.host_visible {
                         memory.note_host_visible_store(update.address, update.ty.bytes() as usize);

@@ -12,7 +12,7 @@ use super::launch::Launch;
 use super::outbox::{Origin, Outbox, Remote, Request};
 use super::storage::Storage;
 use super::warp::Warp;
-use super::{FaultKind, window};
+use super::{FaultKind, ones, rows, window};
 use crate::isa::Row;
 use crate::machine::{Clock, Observer, Stop, Token, WARP_SIZE, Wait};
 
@@ -141,7 +141,7 @@ impl Core {
             (*storage, warp.has_storage) = (Storage::take(&warp.frames[0]), true);
         } else if let (Some(_), Some(path)) = (&observer, warp.paths.last()) {
             // Timing has run many other warps since this one.
-            storage.file.prefetch(launch.executable.rows_ahead[path.pc as usize]);
+            storage.file.prefetch(&warp.frames[path.frame as usize], launch.executable.rows_ahead[path.pc as usize]);
         }
         let mut context = Context {
             device: &self.device,
@@ -189,6 +189,16 @@ impl Core {
             _ => {}
         }
         stop
+    }
+
+    /// Asks the host for what running or retiring these `warps` will touch first. It changes nothing.
+    pub fn prefetch(&self, warps: u64) {
+        for (warp, storage) in ones(warps).filter_map(|slot| self.state.warps.get(slot)) {
+            rows::prefetch_all(warp);
+            rows::prefetch_all(storage);
+        }
+        self.state.blocks.iter().for_each(rows::prefetch_all);
+        rows::prefetch_all(&self.launches[..]);
     }
 
     /// Takes an exited warp out of its block, and so out of its barriers. Tells whether the block is now done.

@@ -147,6 +147,12 @@ impl Executor {
         CoreGuard { core, listed: &self.listed[sm / 64], bit: 1 << (sm % 64), _environment: FloatEnvironment::enter() }
     }
 
+    /// Asks the host for what [`core`](Self::core) will touch.
+    #[inline]
+    pub fn prefetch_core(&self, sm: usize) {
+        super::rows::prefetch_all(&self.cores[sm]);
+    }
+
     /// Whether a commit has anything to do.
     pub fn has_pending(&self) -> bool {
         self.listed.iter().any(|word| word.load(Ordering::Acquire) != 0)

@@ -63,7 +63,14 @@ impl Footprint {
             let (shape, lanes) = if step == 0 { (Shape::Same, 1) } else { (Shape::Consecutive, WARP_SIZE) };
             (shape, origin.wrapping_add(offset), lanes * lane_bytes, offsets)
         } else {
-            let rows::Offsets { least, row, greatest } = addresses.as_offsets(simd, offset, stride)?;
+            // The first and the last lane are usually the outermost.
+            let ends = [leader.wrapping_add(offset), follower.wrapping_add(offset)];
+            let (least, greatest) = (ends[0].min(ends[1]), ends[0].abs_diff(ends[1]));
+            let rows::Offsets { least, row, greatest } =
+                match addresses.as_offsets_within(simd, offset, stride, least, greatest) {
+                    Some(offsets) => offsets,
+                    None => addresses.as_offsets(simd, offset, stride)?,
+                };
             (Shape::Gather, least, greatest as usize + lane_bytes, row)
         };
 

@@ -9,7 +9,7 @@ use crate::memory::{Memory, Region, Translation};
 pub const LINE_BYTES: usize = size_of::<Row>();
 const FIRST_TABLE_SIZE: usize = 64;
 /// How many lines ahead a commit asks the host for memory.
-const PREFETCH_DISTANCE: usize = 8;
+pub const PREFETCH_DISTANCE: usize = 16;
 const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// A line that has a store or a queued atomic.
@@ -209,17 +209,20 @@ impl StoreLog {
         if self.entries.len() * 4 >= self.table.len() {
             self.grow();
         }
-        self.find(line).unwrap_or_else(|place| {
-            self.entries.push(Entry { line, dirty: 0, place: place as u32, has_updates: false, host_visible });
-            self.table[place] = self.entries.len() as u32;
-            if self.data.len() < self.entries.len() {
-                self.data.push(Row::default());
-            }
-            let next = self.data.as_ptr().wrapping_add(self.entries.len() + 1).cast::<u8>();
-            rows::prefetch(next);
-            rows::prefetch(next.wrapping_add(LINE_BYTES / 2));
-            self.entries.len() - 1
-        })
+        self.find(line).unwrap_or_else(
+            #[inline(always)]
+            |place| {
+                self.entries.push(Entry { line, dirty: 0, place: place as u32, has_updates: false, host_visible });
+                self.table[place] = self.entries.len() as u32;
+                if self.data.len() < self.entries.len() {
+                    self.data.push(Row::default());
+                }
+                let next = self.data.as_ptr().wrapping_add(self.entries.len() + 1).cast::<u8>();
+                rows::prefetch(next);
+                rows::prefetch(next.wrapping_add(LINE_BYTES / 2));
+                self.entries.len() - 1
+            },
+        )
     }
 
     #[cold]

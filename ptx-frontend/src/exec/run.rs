@@ -96,6 +96,17 @@ impl Context<'_> {
             if mask == 0 {
             } else if let Action::Compute(operation) = &op.action {
                 operation.execute(registers, mask);
+            } else if let (Action::Transfer(transfer), false) = (&op.action, op.ordered) {
+                self.pc = pc;
+                transfer.execute(self, registers, mask)?;
+            } else if let (&Action::Branch(target), true) = (&op.action, mask == lanes) {
+                self.record(start..pc + 1, lanes);
+                self.warp.looped |= target <= pc;
+                (start, pc) = (target, target);
+                if self.budget == 0 || pc < alone.start || pc >= self.limit {
+                    break Event::Limit;
+                }
+                continue;
             } else {
                 self.pc = pc;
                 if op.ordered {
@@ -108,15 +119,6 @@ impl Context<'_> {
                 }
                 match &op.action {
                     Action::Transfer(transfer) => transfer.execute(self, registers, mask)?,
-                    Action::Branch(target) if mask == lanes => {
-                        self.record(start..pc + 1, lanes);
-                        self.warp.looped |= *target <= pc;
-                        (start, pc) = (*target, *target);
-                        if self.budget == 0 || pc < alone.start || pc >= self.limit {
-                            break Event::Limit;
-                        }
-                        continue;
-                    }
                     Action::Detour(detour) => {
                         if let unusual @ 1.. = detour.lanes(registers) & mask {
                             self.record(std::mem::replace(&mut start, pc)..pc, lanes);

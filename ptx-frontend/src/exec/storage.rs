@@ -28,6 +28,8 @@ impl RegisterFile {
     #[inline]
     pub fn reach(&mut self, frame: &Frame) {
         if self.rows.len() < frame.rows.1 as usize {
+            // Thousands of warps do this, so room to spare would be most of the simulator's memory.
+            self.rows.reserve_exact(frame.rows.1 as usize - self.rows.len());
             self.rows.resize(frame.rows.1 as usize, Row::default());
         }
         if self.predicates.len() < frame.predicates.1 as usize {
@@ -35,10 +37,10 @@ impl RegisterFile {
         }
     }
 
-    /// Asks the host for these of the kernel's first rows, all at once and not as each is missed.
+    /// Asks the host for these of a frame's first rows, all at once and not as each is missed.
     #[inline]
-    pub fn prefetch(&self, wanted: u64) {
-        let first = self.rows.as_ptr().cast::<u8>();
+    pub fn prefetch(&self, frame: &Frame, wanted: u64) {
+        let first = self.rows.as_ptr().wrapping_add(frame.rows.0 as usize).cast::<u8>();
         rows::prefetch(self.predicates.as_ptr().cast());
         for row in ones(wanted) {
             rows::prefetch(first.wrapping_add(row * size_of::<Row>()));

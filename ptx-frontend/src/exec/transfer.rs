@@ -57,8 +57,17 @@ fn by_rows<const BYTES: usize, const WORDS: usize, const STORES: bool>(
     )
 }
 
+fn only_report(transfer: &Transfer, context: &mut Context, registers: &mut Registers, mask: LaneMask) -> Option<()> {
+    let MemoryOp { offset, .. } = transfer.memory;
+    let address = registers.row(transfer.address).0[mask.trailing_zeros() as usize].wrapping_add_signed(offset);
+    let first = context.local_base() + u64::from(access::interleaved(address, 0, transfer.memory.lane_bytes()));
+    transfer.report(context, Space::Local, mask, Addresses::Consecutive(first));
+    Some(())
+}
+
 fn fast_path<const STORES: bool>(memory: &MemoryOp) -> FastPath {
     match memory.lane_bytes() {
+        _ if memory.moves_nothing => only_report,
         _ if STORES && memory.order == Order::Release && memory.scope == Scope::Sys => |_, _, _, _| None,
         1 => by_rows::<1, 1, STORES>,
         2 => by_rows::<2, 1, STORES>,

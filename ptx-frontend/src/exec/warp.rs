@@ -57,6 +57,8 @@ pub struct Frame {
     pub call: Pc,
     pub depth: u32,
     pub rows: (u32, u32),
+    /// Where the rows of its callees begin.
+    pub callee_rows: u32,
     pub predicates: (u32, u32),
     pub stack_base: u32,
     pub stack_top: u32,
@@ -110,7 +112,8 @@ impl Warp {
         *self = Self { block_slot, index, live, replies, ..Self::default() };
         self.paths.push(Path { pc: kernel.entry, lanes: live, frame: 0, state: PathState::Ready });
         let (rows, predicates) = ((0, kernel.rows), (0, kernel.predicates));
-        self.frames.push(Frame { lanes: live, rows, predicates, stack_top: kernel.frame_bytes, ..Frame::default() });
+        let (callee_rows, stack_top) = (kernel.kept_rows, kernel.frame_bytes);
+        self.frames.push(Frame { lanes: live, rows, callee_rows, predicates, stack_top, ..Frame::default() });
     }
 
     /// Adds a path, or its lanes to one that is at the same point.
@@ -190,14 +193,21 @@ impl Warp {
         self.impatience = self.impatience.saturating_add(SLEEP_COST).min(FIRST_PATIENCE);
     }
 
+    #[inline]
     pub fn replies(&mut self) -> &mut [Row] {
-        self.replies.resize(REPLY_WORDS, Row::default());
+        if self.replies.is_empty() {
+            self.replies = vec![Row::default(); REPLY_WORDS];
+        }
         &mut self.replies
     }
 
     /// Writes `bytes` at `offset` in one lane's reply.
+    #[inline]
     pub fn reply(&mut self, lane: usize, offset: usize, bytes: &[u8]) {
-        write_column(self.replies(), lane, offset, bytes);
+        match <[u8; 4]>::try_from(bytes) {
+            Ok(word) if offset.is_multiple_of(4) => self.replies()[offset / 4].0[lane] = u32::from_le_bytes(word),
+            _ => write_column(self.replies(), lane, offset, bytes),
+        }
     }
 }
 

@@ -137,16 +137,20 @@ pub struct MemoryOp {
     pub hint: CacheHint,
     /// Whether nothing writes the memory while the kernel runs: `.nc`, constants and arguments.
     pub read_only: bool,
+    /// Whether only timing sees it. It is to local memory, at one address in every lane.
+    pub moves_nothing: bool,
 }
 
 impl MemoryOp {
     /// A weak access to one element.
     pub fn new(space: AddressSpace, ty: Type) -> Self {
         let read_only = matches!(space, AddressSpace::Const | AddressSpace::Param);
-        Self { space, ty, vector: 1, offset: 0, order: Order::Weak, scope: Scope::Gpu, hint: CacheHint::All, read_only }
+        let (order, scope, hint) = (Order::Weak, Scope::Gpu, CacheHint::All);
+        Self { space, ty, vector: 1, offset: 0, order, scope, hint, read_only, moves_nothing: false }
     }
 
     /// The bytes that each lane moves.
+    #[inline]
     pub fn lane_bytes(&self) -> u32 {
         self.ty.bytes() * u32::from(self.vector)
     }

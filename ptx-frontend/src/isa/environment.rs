@@ -8,7 +8,8 @@ use std::marker::PhantomData;
 /// with `-ffast-math`. So whatever executes instructions holds one of these; it costs a few nanoseconds.
 #[must_use = "the modes go back when this is dropped"]
 pub struct FloatEnvironment {
-    saved: control::Word,
+    /// The thread's own modes, if they had to be changed.
+    saved: Option<control::Word>,
     /// The modes belong to a thread.
     _not_send: PhantomData<*const ()>,
 }
@@ -22,8 +23,8 @@ impl FloatEnvironment {
 
     #[inline]
     fn with_modes(modes: control::Word) -> Self {
-        let saved = control::read();
-        if saved & control::MODES != modes {
+        let saved = Some(control::read()).filter(|own| own & control::MODES != modes);
+        if saved.is_some() {
             control::write(modes);
         }
         Self { saved, _not_send: PhantomData }
@@ -33,8 +34,8 @@ impl FloatEnvironment {
 impl Drop for FloatEnvironment {
     #[inline]
     fn drop(&mut self) {
-        if self.saved & control::MODES != control::read() & control::MODES {
-            control::write(self.saved);
+        if let Some(saved) = self.saved {
+            control::write(saved);
         }
     }
 }

@@ -61,6 +61,7 @@ impl<'u> Emitter<'u> {
             function: id,
             entry: entry as Pc,
             rows: allocation.rows,
+            kept_rows: allocation.kept_rows,
             predicates: allocation.predicates,
             frame_bytes: function.frame_bytes,
             parameters: function.parameters.iter().map(|reg| self.slots[reg.index()]).collect(),

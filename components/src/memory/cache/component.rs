@@ -31,6 +31,28 @@ struct Waiter {
     side: Side,
 }
 
+impl Waiter {
+    /// Counts its wait, and sends its reply at the cycle `due`.
+    #[inline(always)]
+    fn release(
+        self,
+        counters: &mut PerJob<CacheCounters>,
+        above: &mut Faces<Request, Reply>,
+        due: Cycle,
+        context: &mut Context,
+    ) {
+        let Waiter { reply, since, peer, side } = self;
+        if reply.operation != Operation::Fence {
+            let counters = counters.of(reply.origin.job());
+            counters.misses += 1;
+            counters.miss_wait += u64::from((context.now() as u32).wrapping_sub(since));
+        }
+        if reply.operation.is_answered() {
+            above.outlet(side).send_at(context, peer.into(), reply, due);
+        }
+    }
+}
+
 /// Requests that were passed on and await their replies.
 #[derive(Default, Serialize, Deserialize)]
 struct Passing {
@@ -87,48 +109,46 @@ register_component!(Cache, "A sectored cache for any level below the L1, or one 
 
 impl Cache {
     /// Lets the host's cache misses for a window's messages overlap.
+    #[inline(never)]
     fn warm(&self, context: &Context) {
         self.routes.warm();
         self.core.warm_mshrs();
-        for side in [Side::Own, Side::Twin] {
-            if let Some(input) = self.above.input(side) {
-                input.upcoming(context).take(WARMED).for_each(|request| self.core.warm(request.address));
-            }
-            if let Some(input) = self.below.input(side) {
-                input.upcoming(context).take(WARMED).for_each(|reply| self.core.warm_fill(reply));
-            }
+        for input in self.above.inputs() {
+            input.upcoming(context).take(WARMED).for_each(|request| self.core.warm(request.address));
+        }
+        for input in self.below.inputs() {
+            input.upcoming(context).take(WARMED).for_each(|reply| self.core.warm_fill(reply));
         }
     }
 
     /// The side and the peer that a request for `address` goes to.
-    #[inline]
+    #[inline(always)]
     fn route(&self, address: u64) -> (Side, Peer) {
         let peer = self.routes.peer(address);
-        peer.checked_sub(self.downstream_peers).map_or((Side::Own, peer), |twin| (Side::Twin, twin))
+        let twin = (Side::Twin, peer.wrapping_sub(self.downstream_peers));
+        std::hint::select_unpredictable(peer < self.downstream_peers, (Side::Own, peer), twin)
     }
 
     /// Sends a request to the next level or to a twin.
-    #[inline]
+    #[inline(always)]
     fn send(&mut self, context: &mut Context, request: Request, cycle: Cycle) {
         let (side, peer) = self.route(request.address);
         let (counters, sectors) = (self.counters.of(request.origin.job()), u64::from(request.sectors.count()));
-        match request.operation {
-            Operation::Read => counters.sectors_fetched += sectors,
-            Operation::Write => counters.sectors_written_out += sectors,
-            _ => {}
-        }
-        self.owed += u32::from(side == Side::Own && request.operation.is_answered());
+        counters.sectors_fetched += sectors * u64::from(request.operation == Operation::Read);
+        counters.sectors_written_out += sectors * u64::from(request.operation == Operation::Write);
+        self.owed += u32::from((side == Side::Own) & request.operation.is_answered());
         let request = Request { requester: self.routes.requester(), ..request };
         self.below.outlet(side).send_at(context, peer, request, cycle);
     }
 
     /// Sends a request on as it is, and its reply back.
-    fn pass_on(&mut self, context: &mut Context, request: &Request, waiter: Waiter, cycle: Cycle) {
+    #[inline(never)]
+    fn pass_on(&mut self, context: &mut Context, request: Request, waiter: Waiter, cycle: Cycle) {
         let id = if request.operation.is_answered() { self.passing.insert(waiter) } else { request.id };
-        self.send(context, Request { id, ..*request }, cycle);
+        self.send(context, Request { id, ..request }, cycle);
     }
 
-    #[inline]
+    #[inline(always)]
     fn evict(&mut self, context: &mut Context, evicted: Option<Eviction>, cause: &Request, cycle: Cycle) {
         let Some(evicted) = evicted else { return };
         self.counters.of(cause.origin.job()).evictions += 1;
@@ -138,43 +158,41 @@ impl Cache {
     }
 
     /// Takes the replies of one side, which never have to wait.
-    #[inline]
+    #[inline(always)]
     fn take_replies(&mut self, context: &mut Context, side: Side) {
-        let Some(input) = self.below.input(side) else { return };
+        let input = self.below.input(side);
         while let Some((_, reply)) = input.recv(context) {
-            input.upcoming(context).nth(WARMED - 1).into_iter().for_each(|later| self.core.warm_fill(later));
+            if let Some(later) = input.upcoming_at(context, WARMED - 1) {
+                self.core.warm_fill(later);
+            }
             self.owed -= u32::from(side == Side::Own);
             self.blocked = [false; 2];
-            let now = context.now();
-            let mut release = |Waiter { reply, since, peer, side }| {
-                if reply.operation != Operation::Fence {
-                    let counters = self.counters.of(reply.origin.job());
-                    counters.misses += 1;
-                    counters.miss_wait += u64::from((now as u32).wrapping_sub(since));
-                }
-                if reply.operation.is_answered() {
-                    self.above.outlet(side).send_at(context, peer.into(), reply, now + self.latency);
-                }
-            };
+            let due = context.now() + self.latency;
+            let (counters, above) = (&mut self.counters, &mut self.above);
             if reply.id & PASSING == 0 {
-                self.core.fill(reply.id, reply.sectors, release);
+                self.core.fill(
+                    reply.id,
+                    reply.sectors,
+                    #[inline(always)]
+                    |waiter| waiter.release(counters, above, due, context),
+                );
             } else {
-                release(self.passing.remove(reply.id));
+                self.passing.remove(reply.id).release(counters, above, due, context);
             }
         }
     }
 
     /// Whether all that a request from `side` could make the cache send has room to wait.
-    #[inline]
+    #[inline(always)]
     fn has_room(&self, side: Side) -> bool {
-        let twin = if side == Side::Own { self.below.backlog(Side::Twin) } else { 0 };
+        let twin = self.below.backlog(Side::Twin) * usize::from(side == Side::Own);
         self.above.backlog(side).max(self.below.backlog(Side::Own)).max(twin) < self.queue
     }
 
     /// Serves the first request of `side` if it can, and says whether it did.
-    #[inline]
+    #[inline(always)]
     fn take_request(&mut self, context: &mut Context, side: Side) -> bool {
-        let Some(input) = self.above.input(side) else { return false };
+        let input = self.above.input(side);
         let Some((peer, request)) = input.peek(context) else { return false };
         if self.blocked[side as usize] || !self.has_room(side) {
             return false;
@@ -186,11 +204,14 @@ impl Cache {
         let waiter = Waiter { reply: request.reply(), since: context.now() as u32, peer: peer as u16, side };
         let served = match request.operation {
             Operation::Read => self.read(context, &request, waiter),
-            _ => self.update(context, &request, waiter),
+            Operation::Write => self.write(context, &request, waiter),
+            _ => self.update(context, request, waiter),
         };
         if served {
             input.recv(context);
-            input.upcoming(context).nth(WARMED - 1).into_iter().for_each(|later| self.core.warm(later.address));
+            if let Some(later) = input.upcoming_at(context, WARMED - 1) {
+                self.core.warm(later.address);
+            }
             self.keep_coherent(context, &request, side);
         } else {
             self.blocked[side as usize] = true;
@@ -200,7 +221,7 @@ impl Cache {
     }
 
     /// Remembers the lines that a twin has copied, and takes a copy back when this side writes to its line.
-    #[inline]
+    #[inline(always)]
     fn keep_coherent(&mut self, context: &mut Context, request: &Request, side: Side) {
         match (side, request.operation) {
             (Side::Twin, Operation::Read | Operation::Write) => _ = self.core.share(request.address, true),
@@ -218,7 +239,7 @@ impl Cache {
     }
 
     /// Counts a request and gives it its time in the pipeline. Returns when what it causes can leave.
-    #[inline]
+    #[inline(always)]
     fn occupy(&mut self, request: &Request, side: Side, performs_atomic: bool, now: Cycle) -> Cycle {
         let (cycle, busy) = self.pipeline.pass(request, performs_atomic, now);
         let (counters, sectors) = (self.counters.of(request.origin.job()), u64::from(request.sectors.count()));
@@ -234,7 +255,7 @@ impl Cache {
     }
 
     /// Serves a read, or an atomic that is performed here. Returns false if it must wait for a fill.
-    #[inline]
+    #[inline(always)]
     fn read(&mut self, context: &mut Context, request: &Request, mut waiter: Waiter) -> bool {
         let (atomic, now) = (request.operation != Operation::Read, context.now());
         let may_merge = !atomic && waiter.side == Side::Own;
@@ -270,7 +291,7 @@ impl Cache {
                 miss.hit
             }
             Lookup::Blocked => {
-                self.pass_on(context, request, waiter, cycle);
+                self.pass_on(context, *request, waiter, cycle);
                 return true;
             }
         };
@@ -278,52 +299,65 @@ impl Cache {
             self.core.write_back(&request.with_partial(request.sectors, 0), false);
         } else if !rides {
             self.counters.of(request.origin.job()).read_hits += u64::from(hit.count());
-            self.prefetch(context, request, hit == request.sectors, waiter.side, cycle);
+            if self.core.has_prefetcher() {
+                self.prefetch(context, *request, hit == request.sectors, waiter.side, cycle);
+            }
         }
         true
     }
 
-    #[inline]
-    fn prefetch(&mut self, context: &mut Context, cause: &Request, hit: bool, side: Side, cycle: Cycle) {
+    #[inline(never)]
+    fn prefetch(&mut self, context: &mut Context, cause: Request, hit: bool, side: Side, cycle: Cycle) {
         let (routes, own_peers, node) = (&self.routes, self.downstream_peers, NodeId(self.routes.requester().into()));
         let serves =
             |address| routes.atlas.serves(node, address) && (side == Side::Own || routes.peer(address) < own_peers);
         let mut fetches = Vec::new();
-        self.core.prefetch(cause, hit, serves, |fetch, evicted| fetches.push((fetch, evicted)));
+        self.core.prefetch(&cause, hit, serves, |fetch, evicted| fetches.push((fetch, evicted)));
         for (fetch, evicted) in fetches {
             self.counters.of(cause.origin.job()).sectors_prefetched += u64::from(fetch.sectors.count());
             self.send(context, fetch, cycle);
-            self.evict(context, evicted, cause, cycle);
+            self.evict(context, evicted, &cause, cycle);
         }
     }
 
-    /// Serves anything but a read. Returns false if it must wait for a fill.
-    #[inline]
-    fn update(&mut self, context: &mut Context, request: &Request, waiter: Waiter) -> bool {
-        let home = self.write == WritePolicy::Back && self.route(request.address).0 == Side::Own;
+    /// Whether a write or an atomic to `address` is performed here.
+    #[inline(always)]
+    fn is_home(&self, address: u64) -> bool {
+        self.write == WritePolicy::Back && self.route(address).0 == Side::Own
+    }
+
+    /// Serves a write, which never waits.
+    #[inline(always)]
+    fn write(&mut self, context: &mut Context, request: &Request, waiter: Waiter) -> bool {
+        let (home, cycle) = (self.is_home(request.address), self.occupy(request, waiter.side, false, context.now()));
+        let written = match home {
+            true => self.core.write_back(request, self.allocate_writes),
+            false => self.core.write_through(request, self.allocate_writes),
+        };
+        if !(home && written.kept) {
+            self.send(context, *request, cycle);
+        }
+        self.evict(context, written.evicted, request, cycle);
+        true
+    }
+
+    /// Serves anything but a read or a write. Returns false if it must wait for a fill.
+    #[inline(never)]
+    fn update(&mut self, context: &mut Context, request: Request, waiter: Waiter) -> bool {
+        let (request, home) = (&request, self.is_home(request.address));
         if home && matches!(request.operation, Operation::Atomic | Operation::Reduce) {
             return self.read(context, request, waiter);
         }
         let cycle = self.occupy(request, waiter.side, false, context.now());
         match request.operation {
-            Operation::Write => {
-                let written = match home {
-                    true => self.core.write_back(request, self.allocate_writes),
-                    false => self.core.write_through(request, self.allocate_writes),
-                };
-                if !(home && written.kept) {
-                    self.send(context, *request, cycle);
-                }
-                self.evict(context, written.evicted, request, cycle);
-            }
             Operation::Invalidate => self.core.invalidate(request.address),
             Operation::Fence if home => {
                 self.above.outlet(waiter.side).send_at(context, waiter.peer.into(), waiter.reply, cycle);
             }
-            Operation::Fence => self.pass_on(context, request, waiter, cycle),
+            Operation::Fence => self.pass_on(context, *request, waiter, cycle),
             _ => {
                 self.core.invalidate(request.address);
-                self.pass_on(context, request, waiter, cycle);
+                self.pass_on(context, *request, waiter, cycle);
             }
         }
         true
@@ -360,16 +394,24 @@ impl Component for Cache {
         })
     }
 
+    #[inline(always)]
     fn wake(&mut self, context: &mut Context) {
         if self.window.is_new(context) {
             self.warm(context);
         }
         self.above.flush(context);
         self.below.flush(context);
-        self.take_replies(context, Side::Own);
-        self.take_replies(context, Side::Twin);
-        // The two sides take turns.
-        while self.take_request(context, Side::Twin) | self.take_request(context, Side::Own) {}
+        let mut sides = self.below.due(context);
+        while let Some(side) = sides.pick(Side::Own) {
+            self.take_replies(context, side);
+            sides.retain(side, false);
+        }
+        let (mut sides, mut turn) = (self.above.due(context), Side::Twin);
+        while let Some(side) = sides.pick(turn) {
+            let served = self.take_request(context, side);
+            sides.retain(side, served & (self.above.input(side).ready_at(context) <= context.now()));
+            turn = if side == Side::Own { Side::Twin } else { Side::Own };
+        }
     }
 
     fn counters(catalog: &mut Catalog) {

@@ -117,7 +117,7 @@ pub struct Eviction {
 
 impl Eviction {
     /// The write that takes the dirty sectors to the next level, if there are any, on behalf of `cause`.
-    #[inline]
+    #[inline(always)]
     pub fn write_back(&self, cause: &Request) -> Option<Request> {
         let write = Request::write(self.address, self.dirty, cause.origin).with_partial(self.partial, 0);
         (!self.dirty.is_empty()).then_some(Request { kind: Kind::WriteBack, tag: cause.tag, ..write })
@@ -133,7 +133,7 @@ struct Slicing {
 }
 
 impl Slicing {
-    #[inline]
+    #[inline(always)]
     fn key(self, address: u64) -> u32 {
         let line = (address / LINE_BYTES) as u32;
         let stripe = ((u64::from(line >> self.chunk_shift) * self.reciprocal) >> 32) as u32;
@@ -202,7 +202,7 @@ impl<W: Copy> CacheCore<W> {
     }
 
     /// How many lines await a fill.
-    #[inline]
+    #[inline(always)]
     pub fn outstanding(&self) -> u32 {
         self.mshrs.lines()
     }
@@ -223,7 +223,7 @@ impl<W: Copy> CacheCore<W> {
     }
 
     /// Drops the clean sectors of the line at `address`.
-    #[inline]
+    #[inline(always)]
     pub fn invalidate(&mut self, address: u64) {
         let set = self.set_of(address);
         if let Some(way) = self.tags.find(set, address) {
@@ -234,7 +234,7 @@ impl<W: Copy> CacheCore<W> {
     }
 
     /// Notes whether a twin has a copy of the line at `address`, and returns what was noted before.
-    #[inline]
+    #[inline(always)]
     pub(super) fn share(&mut self, address: u64, shared: bool) -> bool {
         let set = self.set_of(address);
         let Some(way) = self.tags.find(set, address) else { return false };
@@ -245,33 +245,46 @@ impl<W: Copy> CacheCore<W> {
     }
 
     /// Tells the host that misses will need MSHRs soon.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn warm_mshrs(&self) {
         self.mshrs.warm_free();
     }
 
     /// Tells the host that the line at `address` will be looked up soon. It changes nothing in the model.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn warm(&self, address: u64) {
         self.tags.warm(self.set_of(address));
     }
 
+    /// The same for every line.
+    pub(crate) fn warm_all(&self) {
+        self.tags.warm_all();
+    }
+
+    /// The same for the reads that wait behind another for their lines. Says whether there are any.
+    pub(crate) fn warm_waiters(&self) -> bool {
+        if self.mshrs.has_merged() {
+            self.mshrs.warm_waiters();
+        }
+        self.mshrs.has_merged()
+    }
+
     /// The same for a reply that will be a [`fill`](Self::fill) soon.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn warm_fill(&self, reply: &Reply) {
         self.tags.warm_lines(self.set_of(reply.address));
         self.mshrs.warm(reply.id as usize);
     }
 
     /// The sectors of the line at `address` that are here. It doesn't count as a use.
-    #[inline]
+    #[inline(always)]
     pub fn probe(&self, address: u64) -> Sectors {
         let set = self.set_of(address);
         self.tags.find(set, address).map_or(Sectors::NONE, |way| self.tags.line(self.tags.slot(set, way)).valid)
     }
 
     /// Looks up `request.sectors`. On a miss the line gets its way at once, and `waiter` is kept.
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, request: &Request, waiter: W) -> Lookup {
         let set = self.set_of(request.address);
         let way = self.tags.find(set, request.address);
@@ -284,6 +297,7 @@ impl<W: Copy> CacheCore<W> {
         self.miss(set, way, request, Some(waiter)).map_or(Lookup::Blocked, Lookup::Miss)
     }
 
+    #[inline(always)]
     fn miss(&mut self, set: usize, way: Option<usize>, request: &Request, waiter: Option<W>) -> Option<Miss> {
         let open = way.and_then(|way| self.tags.line(self.tags.slot(set, way)).note.mshr());
         if !self.mshrs.can_wait() || (open.is_none() && !self.mshrs.can_open()) {
@@ -291,19 +305,30 @@ impl<W: Copy> CacheCore<W> {
         }
         let (slot, evicted) = self.claim(set, way, request)?;
         let line = self.tags.line(slot);
-        let mshr = open.unwrap_or_else(|| self.mshrs.open(slot));
-        self.tags.set_line(slot, Line { note: line.note.pending(mshr), ..line });
         let missing = request.sectors - line.valid;
-        let fetch = self.mshrs.want(mshr, missing.widened_to(self.fetch_bytes) - line.valid);
-        if let Some(waiter) = waiter {
-            self.mshrs.wait(mshr, missing, waiter);
-        }
+        let mut fetch = missing.widened_to(self.fetch_bytes) - line.valid;
+        let mshr = match open {
+            None => self.mshrs.open(slot, fetch, waiter, missing),
+            Some(mshr) => {
+                fetch = self.mshrs.want(mshr, fetch);
+                if let Some(waiter) = waiter {
+                    self.mshrs.wait(mshr, missing, waiter);
+                }
+                mshr
+            }
+        };
+        self.tags.set_line(slot, Line { note: line.note.pending(mshr), ..line });
         Some(Miss { hit: request.sectors & line.valid, fetch, id: mshr.into(), evicted })
+    }
+
+    #[inline(always)]
+    pub(crate) fn has_prefetcher(&self) -> bool {
+        self.prefetcher.is_some()
     }
 
     /// Shows the prefetcher, if there is one, a read that just `hit` or missed. Each line that it names, that is absent
     /// and that `reachable` accepts gets a way, and `issue` gets the read to send on, whose reply is a fill like any other.
-    #[inline]
+    #[inline(always)]
     pub fn prefetch(
         &mut self,
         cause: &Request,
@@ -326,7 +351,7 @@ impl<W: Copy> CacheCore<W> {
     }
 
     /// Takes the `sectors` that a [`Miss`] with this `id` asked for, and releases the waiters that now have all theirs.
-    #[inline]
+    #[inline(always)]
     pub fn fill(&mut self, id: u32, sectors: Sectors, release: impl FnMut(W)) {
         let (slot, done) = self.mshrs.fill(id as usize, sectors, release);
         let line = self.tags.line(slot);
@@ -335,14 +360,14 @@ impl<W: Copy> CacheCore<W> {
     }
 
     /// Notes a write that also goes on to the next level. With `allocate`, its whole sectors stay here.
-    #[inline]
+    #[inline(always)]
     pub fn write_through(&mut self, request: &Request, allocate: bool) -> Written {
         let whole = request.sectors - request.partial;
         self.write(request, allocate && !whole.is_empty(), |line| Line { valid: line.valid | whole, ..line })
     }
 
     /// Keeps a write until its line leaves. A sector that partial writes have filled needs no fetch.
-    #[inline]
+    #[inline(always)]
     pub fn write_back(&mut self, request: &Request, allocate: bool) -> Written {
         self.write(request, allocate, |line| {
             let dirty = line.dirty | request.sectors;
@@ -360,7 +385,7 @@ impl<W: Copy> CacheCore<W> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn write(&mut self, request: &Request, allocate: bool, update: impl FnOnce(Line) -> Line) -> Written {
         let set = self.set_of(request.address);
         let way = self.tags.find(set, request.address);
@@ -371,13 +396,13 @@ impl<W: Copy> CacheCore<W> {
         Written { kept: true, hit: request.sectors & (line.valid | line.dirty), evicted }
     }
 
-    #[inline]
+    #[inline(always)]
     fn set_of(&self, address: u64) -> usize {
         self.tags.set_of(self.slicing.key(address))
     }
 
     /// Uses the way that holds the request's line, or else gives it one.
-    #[inline]
+    #[inline(always)]
     fn claim(&mut self, set: usize, way: Option<usize>, request: &Request) -> Option<(Slot, Option<Eviction>)> {
         if let Some(way) = way {
             self.touch(set, way, request);
@@ -392,16 +417,16 @@ impl<W: Copy> CacheCore<W> {
         Some((slot, evicted.map(|address| Eviction { address, dirty, partial: dirty - valid })))
     }
 
-    #[inline]
+    #[inline(always)]
     fn touch(&mut self, index: usize, way: usize, request: &Request) {
         match &mut self.policy {
             None => self.tags.promote(index, way),
-            Some(policy) => self.tags.with_ranks(index, |ranks| policy.touch(Set { index, ranks }, way, request)),
+            Some(policy) => touch_by_policy(&mut **policy, &mut self.tags, index, way, *request),
         }
     }
 
     /// Picks the way for a new line, and tells the policy.
-    #[inline]
+    #[inline(always)]
     fn make_room(&mut self, index: usize, request: &Request) -> Option<usize> {
         let Some(policy) = &mut self.policy else {
             let way = self.tags.least_recent(index)?;
@@ -411,16 +436,24 @@ impl<W: Copy> CacheCore<W> {
             }
             return Some(way);
         };
-        let candidates = Some(self.tags.settled_ways(index)).filter(|&ways| ways != 0)?;
-        let empty = (0..self.tags.ways()).find(|&way| self.tags.is_empty(index, way));
-        Some(self.tags.with_ranks(index, |ranks| {
-            let way = empty.unwrap_or_else(|| policy.victim(Set { index, ranks }, candidates));
-            assert!(
-                way < MAX_WAYS && candidates >> way & 1 == 1,
-                "the replacement policy chose way {way}, no candidate"
-            );
-            policy.insert(Set { index, ranks }, way, request);
-            way
-        }))
+        make_room_by_policy(&mut **policy, &mut self.tags, index, *request)
     }
+}
+
+// These two take a copy of the request, so that their callers can keep theirs in the host's registers.
+#[inline(never)]
+fn touch_by_policy(policy: &mut dyn Replacement, tags: &mut Tags, index: usize, way: usize, request: Request) {
+    tags.with_ranks(index, |ranks| policy.touch(Set { index, ranks }, way, &request));
+}
+
+#[inline(never)]
+fn make_room_by_policy(policy: &mut dyn Replacement, tags: &mut Tags, index: usize, request: Request) -> Option<usize> {
+    let candidates = Some(tags.settled_ways(index)).filter(|&ways| ways != 0)?;
+    let empty = (0..tags.ways()).find(|&way| tags.is_empty(index, way));
+    Some(tags.with_ranks(index, |ranks| {
+        let way = empty.unwrap_or_else(|| policy.victim(Set { index, ranks }, candidates));
+        assert!(way < MAX_WAYS && candidates >> way & 1 == 1, "the replacement policy chose way {way}, no candidate");
+        policy.insert(Set { index, ranks }, way, &request);
+        way
+    }))
 }

@@ -12,55 +12,71 @@ pub(super) enum Side {
     Twin,
 }
 
-/// The ports of one side.
-#[derive(Serialize, Deserialize)]
-#[serde(bound = "")]
-struct Face<In, Out: Message> {
-    input: Input<In>,
-    outlet: Outlet<Out>,
+/// Some of the two sides.
+#[derive(Clone, Copy)]
+pub(super) struct Sides(u8);
+
+impl Sides {
+    /// `preferred` if it is among them, and else the other if that is.
+    #[inline(always)]
+    pub fn pick(self, preferred: Side) -> Option<Side> {
+        let is_twin = (self.0 >> preferred as u8 & 1 == 1) == (preferred == Side::Twin);
+        (self.0 != 0).then_some(if is_twin { Side::Twin } else { Side::Own })
+    }
+
+    #[inline(always)]
+    pub fn retain(&mut self, side: Side, keep: bool) {
+        self.0 &= !(u8::from(!keep) << side as u8);
+    }
 }
 
-/// A face for each [`Side`].
+/// The ports of each [`Side`]. With no twin, both are the ordinary one. Looking a side up takes no branch, which the
+/// host could not predict.
 #[derive(Serialize, Deserialize)]
 #[serde(bound = "")]
 pub(super) struct Faces<In, Out: Message> {
-    own: Face<In, Out>,
-    twin: Option<Face<In, Out>>,
+    inputs: [Input<In>; 2],
+    outlets: [Outlet<Out>; 2],
+    has_twin: bool,
 }
 
 impl<In: Message, Out: Message> Faces<In, Out> {
     pub fn new(own: Duplex<Out, In>, twin: Option<Duplex<Out, In>>) -> Self {
-        let face = |port: Duplex<Out, In>| Face { input: port.input, outlet: Outlet::new(port.output) };
-        Self { own: face(own), twin: twin.map(face) }
+        let ports = [own, twin.unwrap_or(own)];
+        let outlets = ports.map(|port| Outlet::new(port.output));
+        Self { inputs: ports.map(|port| port.input), outlets, has_twin: twin.is_some() }
     }
 
-    #[inline]
-    pub fn input(&self, side: Side) -> Option<Input<In>> {
-        match side {
-            Side::Own => Some(self.own.input),
-            Side::Twin => self.twin.as_ref().map(|twin| twin.input),
-        }
+    #[inline(always)]
+    pub fn inputs(&self) -> &[Input<In>] {
+        &self.inputs[..=usize::from(self.has_twin)]
     }
 
-    #[inline]
+    #[inline(always)]
+    pub fn input(&self, side: Side) -> Input<In> {
+        self.inputs[side as usize]
+    }
+
+    /// The sides on which a message can be received.
+    #[inline(always)]
+    pub fn due(&self, context: &Context) -> Sides {
+        let is_due = |side| self.input(side).ready_at(context) <= context.now();
+        Sides(u8::from(is_due(Side::Own)) | u8::from(is_due(Side::Twin) & self.has_twin) << 1)
+    }
+
+    #[inline(always)]
     pub fn outlet(&mut self, side: Side) -> &mut Outlet<Out> {
-        match (side, &mut self.twin) {
-            (Side::Twin, Some(twin)) => &mut twin.outlet,
-            _ => &mut self.own.outlet,
-        }
+        &mut self.outlets[side as usize]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn backlog(&self, side: Side) -> usize {
-        match side {
-            Side::Own => self.own.outlet.backlog(),
-            Side::Twin => self.twin.as_ref().map_or(0, |twin| twin.outlet.backlog()),
-        }
+        self.outlets[side as usize].backlog()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn flush(&mut self, context: &mut Context) {
-        self.own.outlet.flush(context);
-        self.twin.iter_mut().for_each(|twin| twin.outlet.flush(context));
+        self.outlet(Side::Own).flush(context);
+        self.outlet(Side::Twin).flush(context);
     }
 }

@@ -56,37 +56,50 @@ impl<W: Copy> Mshrs<W> {
     }
 
     /// How many lines await a fill.
-    #[inline]
+    #[inline(always)]
     pub fn lines(&self) -> u32 {
         self.lines
     }
 
     /// Asks the host to start loading an entry.
-    #[inline]
+    #[inline(always)]
     pub fn warm(&self, mshr: usize) {
         self.entries.get(mshr).into_iter().for_each(warm);
     }
 
     /// Asks the host to start loading the top of the free list.
-    #[inline]
+    #[inline(always)]
     pub fn warm_free(&self) {
         self.free_entries.last().into_iter().for_each(warm);
     }
 
+    /// Whether a line has more than one waiter.
     #[inline]
+    pub fn has_merged(&self) -> bool {
+        self.waiting > self.lines
+    }
+
+    /// Asks the host to start loading the waiters that are not the oldest of their lines.
+    pub fn warm_waiters(&self) {
+        warm(&self.waiters[..]);
+    }
+
+    #[inline(always)]
     pub fn can_open(&self) -> bool {
         self.lines < self.max_lines
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn can_wait(&self) -> bool {
         self.waiting < self.max_waiting
     }
 
-    #[inline]
-    pub fn open(&mut self, slot: Slot) -> u16 {
-        let entry = Entry { oldest: None, needs: Sectors::NONE, slot, first: END, last: END, pending: Sectors::NONE };
+    /// Takes an entry for a line whose `pending` sectors are now on their way, and of which a read `needs` some.
+    #[inline(always)]
+    pub fn open(&mut self, slot: Slot, pending: Sectors, oldest: Option<W>, needs: Sectors) -> u16 {
+        self.waiting += u32::from(oldest.is_some());
         self.lines += 1;
+        let entry = Entry { oldest, needs, slot, first: END, last: END, pending };
         if let Some(index) = self.free_entries.pop() {
             self.entries[usize::from(index)] = entry;
             return index;
@@ -96,7 +109,7 @@ impl<W: Copy> Mshrs<W> {
     }
 
     /// Notes that `sectors` are wanted, and returns those that weren't on their way yet.
-    #[inline]
+    #[inline(always)]
     pub fn want(&mut self, mshr: u16, sectors: Sectors) -> Sectors {
         let entry = &mut self.entries[usize::from(mshr)];
         let new = sectors - entry.pending;
@@ -104,7 +117,7 @@ impl<W: Copy> Mshrs<W> {
         new
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn wait(&mut self, mshr: u16, needs: Sectors, token: W) {
         self.waiting += 1;
         let entry = &mut self.entries[usize::from(mshr)];
@@ -124,7 +137,7 @@ impl<W: Copy> Mshrs<W> {
         self.append(mshr.into(), index);
     }
 
-    #[inline]
+    #[inline(always)]
     fn append(&mut self, mshr: usize, waiter: u32) {
         let entry = &mut self.entries[mshr];
         match self.waiters.get_mut(std::mem::replace(&mut entry.last, waiter) as usize) {
@@ -134,7 +147,7 @@ impl<W: Copy> Mshrs<W> {
     }
 
     /// Releases, oldest first, the waiters that `sectors` satisfy. Returns the line, and whether it awaits no more.
-    #[inline]
+    #[inline(always)]
     pub fn fill(&mut self, mshr: usize, sectors: Sectors, mut release: impl FnMut(W)) -> (Slot, bool) {
         let entry = &mut self.entries[mshr];
         entry.pending = entry.pending - sectors;

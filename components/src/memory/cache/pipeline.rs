@@ -43,13 +43,13 @@ impl Pipeline {
     }
 
     /// When to come back, if it can't take another request `now`.
-    #[inline]
+    #[inline(always)]
     pub fn full_until(&self, now: Cycle) -> Option<Cycle> {
         (self.free / TICKS > now + LOOK_AHEAD).then(|| self.free / TICKS - LOOK_AHEAD / 4)
     }
 
     /// Passes a request through. Returns the cycle of its last turn, and how many cycles it added to the work.
-    #[inline]
+    #[inline(always)]
     pub fn pass(&mut self, request: &Request, performs_atomic: bool, now: Cycle) -> (Cycle, u64) {
         let start = self.free.max(now * TICKS);
         let last_turn = if performs_atomic {

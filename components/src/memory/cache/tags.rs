@@ -1,11 +1,13 @@
 //! The tag array, laid out so that a set of up to 16 ways takes two cache lines of the host.
 
 use serde::{Deserialize, Serialize};
+use wide::{i8x16, i16x8, u8x16, u32x4};
 
 use crate::memory::{LINE_BYTES, Sectors};
 use crate::warm::warm;
 
 const BLOCK_WAYS: usize = 16;
+const WAY_NUMBERS: i8x16 = i8x16::from_array([0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]);
 
 /// The most ways that a set can have.
 pub(super) const MAX_WAYS: usize = 64;
@@ -35,32 +37,32 @@ impl Note {
     const SHARED: u16 = 1 << 14;
     const VALUE: u16 = Self::SHARED - 1;
 
-    #[inline]
+    #[inline(always)]
     pub fn pending(self, mshr: u16) -> Self {
         Self(self.0 & Self::SHARED | Self::PENDING | mshr)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn written(self, bytes: u32) -> Self {
         Self(self.0 & Self::SHARED | bytes as u16)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn shared(self, shared: bool) -> Self {
         Self(self.0 & !Self::SHARED | if shared { Self::SHARED } else { 0 })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_shared(self) -> bool {
         self.0 & Self::SHARED != 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn mshr(self) -> Option<u16> {
         (self.0 & Self::PENDING != 0).then_some(self.0 & Self::VALUE)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn written_bytes(self) -> Option<u32> {
         (self.0 & Self::PENDING == 0).then_some((self.0 & Self::VALUE).into())
     }
@@ -87,17 +89,40 @@ pub(super) struct Tags {
     blocks_per_set: u32,
 }
 
-#[inline]
+#[inline(always)]
 fn tag_of(address: u64) -> u32 {
     ((address / LINE_BYTES) as u32).wrapping_add(1)
 }
 
 impl Block {
-    /// The way that holds `tag`. At most one does, so this needs no branch and becomes vector code.
-    #[inline]
+    /// The way that holds `tag`.
+    #[inline(always)]
     fn find(&self, tag: u32) -> Option<usize> {
-        let ways: [u32; BLOCK_WAYS] = std::array::from_fn(|way| if self.tags[way] == tag { way as u32 + 1 } else { 0 });
-        (ways.into_iter().fold(0, |found, way| found | way) as usize).checked_sub(1)
+        let [a, b, c, d] = bytemuck::cast::<_, [u32x4; 4]>(self.tags).map(|tags| tags.simd_eq(u32x4::splat(tag)));
+        let [low, high] = [[a, b], [c, d]].map(|pair| i16x8::from_i32x8_saturate(bytemuck::cast(pair)));
+        let found = i8x16::from_i16x16_saturate(bytemuck::cast([low, high])).to_bitmask();
+        (found != 0).then_some(found.trailing_zeros() as usize % BLOCK_WAYS)
+    }
+
+    /// Lowers the ranks above `old`, and gives `top` to `way`, if that is one of its own.
+    #[inline(always)]
+    fn promote(&mut self, way: usize, old: u8, top: u8) {
+        let ranks: i8x16 = bytemuck::cast(self.ranks);
+        let lowered = ranks + ranks.simd_gt(i8x16::splat(old as i8));
+        let raised = WAY_NUMBERS.simd_eq(i8x16::splat(way as i8)) & i8x16::splat(top as i8);
+        self.ranks = bytemuck::cast(bytemuck::cast::<_, u8x16>(lowered).max(bytemuck::cast(raised)));
+    }
+
+    /// The lowest rank, and its first way, among the first `ways` that await no fill.
+    #[inline(always)]
+    fn least_recent(&self, ways: usize) -> Option<(u8, usize)> {
+        // Both a pending note and a way that is none are negative.
+        let pending = i8x16::from_i16x16_saturate(bytemuck::cast(self.notes.map(|note| note.0)));
+        let barred = (pending | (i8x16::splat(ways as i8 - 1) - WAY_NUMBERS)) & i8x16::splat(i8::MIN);
+        let keys = u8x16::from_array(self.ranks) | bytemuck::cast::<_, u8x16>(barred);
+        let least = keys.reduce_min();
+        let way = keys.simd_eq(u8x16::splat(least)).to_bitmask().trailing_zeros();
+        (least.cast_signed() >= 0).then_some((least, way as usize % BLOCK_WAYS))
     }
 }
 
@@ -121,42 +146,47 @@ impl Tags {
     }
 
     /// Fibonacci hashing spreads consecutive keys evenly, and strided ones well, over any number of sets.
-    #[inline]
+    #[inline(always)]
     pub fn set_of(&self, key: u32) -> usize {
         ((u64::from(key.wrapping_mul(0x9e37_79b9)) * u64::from(self.sets)) >> 32) as usize
     }
 
-    #[inline]
+    #[inline(always)]
     fn first_block(&self, set: usize) -> usize {
         set * self.blocks_per_set as usize
     }
 
-    #[inline]
+    #[inline(always)]
     fn blocks(&self, set: usize) -> &[Block] {
         self.blocks.get(self.first_block(set)..self.first_block(set + 1)).unwrap_or(&[])
     }
 
-    #[inline]
+    #[inline(always)]
     fn blocks_mut(&mut self, set: usize) -> &mut [Block] {
         let range = self.first_block(set)..self.first_block(set + 1);
         &mut self.blocks[range]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn slot(&self, set: usize, way: usize) -> Slot {
         Slot((self.first_block(set) * BLOCK_WAYS + way) as u32)
     }
 
     /// Asks the host to start loading a set.
-    #[inline]
+    #[inline(always)]
     pub fn warm(&self, set: usize) {
         if let Some(block) = self.blocks.get(self.first_block(set)) {
             warm(block);
         }
     }
 
+    /// The same for every set.
+    pub fn warm_all(&self) {
+        warm(&self.blocks[..]);
+    }
+
     /// The same for all of a set but its tags.
-    #[inline]
+    #[inline(always)]
     pub fn warm_lines(&self, set: usize) {
         if let Some(block) = self.blocks.get(self.first_block(set)) {
             warm(&block.sectors[0]);
@@ -164,7 +194,7 @@ impl Tags {
     }
 
     /// The way of `set` that holds the line at `address`.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, set: usize, address: u64) -> Option<usize> {
         let tag = tag_of(address);
         if self.blocks_per_set == 1 {
@@ -173,14 +203,14 @@ impl Tags {
         self.blocks(set).iter().enumerate().find_map(|(index, block)| Some(index * BLOCK_WAYS + block.find(tag)?))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn line(&self, slot: Slot) -> Line {
         let (block, way) = (&self.blocks[slot.0 as usize / BLOCK_WAYS], slot.0 as usize % BLOCK_WAYS);
         let sectors = block.sectors[way];
         Line { valid: Sectors::from_bits(sectors), dirty: Sectors::from_bits(sectors >> 4), note: block.notes[way] }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn set_line(&mut self, slot: Slot, line: Line) {
         let (block, way) = (&mut self.blocks[slot.0 as usize / BLOCK_WAYS], slot.0 as usize % BLOCK_WAYS);
         block.sectors[way] = line.valid.bits() | line.dirty.bits() << 4;
@@ -188,16 +218,17 @@ impl Tags {
     }
 
     /// Gives a way to the line at `address`, and returns the address of the line that it held.
-    #[inline]
+    #[inline(always)]
     pub fn replace(&mut self, slot: Slot, address: u64) -> Option<u64> {
         let tag = &mut self.blocks[slot.0 as usize / BLOCK_WAYS].tags[slot.0 as usize % BLOCK_WAYS];
         std::mem::replace(tag, tag_of(address)).checked_sub(1).map(|line| u64::from(line) * LINE_BYTES)
     }
 
     /// Makes the array real, if it isn't yet.
-    #[inline]
+    #[inline(always)]
     pub fn materialise(&mut self) {
         if self.blocks.is_empty() {
+            std::hint::cold_path();
             self.blocks.resize(self.first_block(self.sets as usize), Block::default());
         }
     }
@@ -216,40 +247,36 @@ impl Tags {
     }
 
     /// Whether a way has never held a line.
-    #[inline]
+    #[inline(always)]
     pub fn is_empty(&self, set: usize, way: usize) -> bool {
         self.blocks(set)[way / BLOCK_WAYS].tags[way % BLOCK_WAYS] == 0
     }
 
     /// Makes `way` the most recently used. A rank counts up from the least recently used way; an empty way's is zero.
-    #[inline]
+    #[inline(always)]
     pub fn promote(&mut self, set: usize, way: usize) {
         let top = self.ways as u8;
+        if self.blocks_per_set == 1 {
+            let block = &mut self.blocks[set];
+            return block.promote(way, block.ranks[way % BLOCK_WAYS], top);
+        }
         let blocks = self.blocks_mut(set);
         let old = blocks[way / BLOCK_WAYS].ranks[way % BLOCK_WAYS];
-        if old == top {
-            return;
+        for (index, block) in blocks.iter_mut().enumerate() {
+            block.promote(way.wrapping_sub(index * BLOCK_WAYS), old, top);
         }
-        for block in blocks.iter_mut() {
-            block.ranks = block.ranks.map(|rank| rank - u8::from(rank > old));
-        }
-        blocks[way / BLOCK_WAYS].ranks[way % BLOCK_WAYS] = top;
     }
 
     /// The least recently used way of `set` that awaits no fill.
-    #[inline]
+    #[inline(always)]
     pub fn least_recent(&self, set: usize) -> Option<usize> {
-        let mut best = i16::MAX;
-        for (index, block) in self.blocks(set).iter().enumerate() {
-            let (first, ways) = ((index * BLOCK_WAYS) as i16, self.ways as i16);
-            let keys: [i16; BLOCK_WAYS] = std::array::from_fn(|lane| {
-                let way = first + lane as i16;
-                let barred = (block.notes[lane].0 & Note::PENDING != 0) | (way >= ways);
-                if barred { i16::MAX } else { i16::from(block.ranks[lane]) << 8 | way }
-            });
-            best = keys.into_iter().fold(best, i16::min);
+        if self.blocks_per_set == 1 {
+            return Some(self.blocks.get(set)?.least_recent(self.ways())?.1);
         }
-        (best != i16::MAX).then_some(best as usize & 0xff)
+        let of_block = |(block, first): (&Block, usize)| {
+            block.least_recent(self.ways() - first).map(|(rank, way)| (rank, first + way))
+        };
+        self.blocks(set).iter().zip((0..).step_by(BLOCK_WAYS)).filter_map(of_block).min().map(|(_, way)| way)
     }
 
     /// Lends the ranks of `set` as one slice.

@@ -26,14 +26,14 @@ impl<T: Copy> Waiting<T> {
     }
 
     /// Asks the host to start loading what waits, and the places of the next `arrivals`.
-    #[inline]
+    #[inline(always)]
     fn warm(&self, arrivals: usize) {
         warm(&self.accesses[..]);
         let used = (u64::BITS - self.tickets.leading_zeros()) as usize;
         warm(&self.payloads[..self.payloads.len().min(used.max(self.accesses.len() + arrivals))]);
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, access: Access, payload: T, device: &Device) {
         let ticket = self.tickets.trailing_ones() as u8;
         self.tickets |= 1 << ticket;
@@ -45,7 +45,7 @@ impl<T: Copy> Waiting<T> {
         self.accesses.push(Access { ticket, ..access });
     }
 
-    #[inline]
+    #[inline(always)]
     fn remove(&mut self, index: usize) -> T {
         let older = (1 << index) - 1;
         self.row_hits = self.row_hits & older | self.row_hits >> 1 & !older;
@@ -60,7 +60,7 @@ impl<T: Copy> Waiting<T> {
     }
 
     /// The scheduler's choice.
-    #[inline]
+    #[inline(always)]
     fn pick(
         &self,
         scheduler: &mut dyn DramScheduler,
@@ -126,35 +126,35 @@ impl<T: Payload> Controller<T> {
     }
 
     /// Asks the host to start loading what a window will need.
-    #[inline]
+    #[inline(always)]
     pub fn warm(&self, arrivals: usize) {
         self.device.warm();
         self.reads.warm(arrivals);
         warm(&self.writes.accesses[..]);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn waiting_reads(&self) -> usize {
         self.reads.accesses.len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn can_read(&self) -> bool {
         self.waiting_reads() < self.read_capacity
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn can_write(&self) -> bool {
         self.writes.accesses.len() < self.write_capacity
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, offset: u64, sectors: Sectors, payload: T, now: u64) {
         self.reads.push(self.device.locate(offset, sectors, now), payload, &self.device);
     }
 
     /// Queues a write. Its `partial` sectors must be read first, which takes the bus again.
-    #[inline]
+    #[inline(always)]
     pub fn write(&mut self, offset: u64, sectors: Sectors, partial: Sectors, origin: Origin, now: u64) {
         let mut access = self.device.locate(offset, sectors, now);
         if !partial.is_empty() {
@@ -164,7 +164,7 @@ impl<T: Payload> Controller<T> {
     }
 
     /// Writes wait until their queue is nearly full, or half full on an idle bus, and then drain together.
-    #[inline]
+    #[inline(always)]
     fn direction(&mut self, now: u64) -> Option<Direction> {
         let (writes, no_reads) = (self.writes.accesses.len(), self.reads.accesses.is_empty());
         let idle = no_reads && self.device.bus_ready(Direction::Read) <= now;
@@ -175,7 +175,7 @@ impl<T: Payload> Controller<T> {
         if self.draining > 0 { Some(Direction::Write) } else { (!no_reads).then_some(Direction::Read) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn step(&mut self, scheduler: &mut dyn DramScheduler, now: u64) -> Step<T> {
         loop {
             let Some(direction) = self.direction(now) else { return Step::Idle };
@@ -209,7 +209,7 @@ impl<T: Payload> Controller<T> {
     }
 
     /// Takes an access off its queue. Only the queue in service keeps its row hits up to date.
-    #[inline]
+    #[inline(always)]
     fn retire(&mut self, direction: Direction, index: usize, found: RowBuffer) -> Option<T> {
         if direction == Direction::Read {
             let payload = self.reads.remove(index);

@@ -93,7 +93,7 @@ impl Device {
 
     /// Where `offset`, an address within the channel, lies. Rows are hashed over the banks, so that no stride
     /// keeps to a few of them.
-    #[inline]
+    #[inline(always)]
     pub fn locate(&self, offset: u64, sectors: Sectors, arrival: u64) -> Access {
         let row = (offset >> self.row_shift) as u32;
         let hash = row.wrapping_mul(0x9e37_79b9);
@@ -103,19 +103,19 @@ impl Device {
     }
 
     /// Asks the host to start loading the state of the banks.
-    #[inline]
+    #[inline(always)]
     pub fn warm(&self) {
         warm(&self.groups_ready[..]);
         warm(&self.banks[..]);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_open(&self, access: &Access) -> bool {
         self.banks[usize::from(access.bank)].row == access.row
     }
 
     /// When the bus can next take a column command in `direction`.
-    #[inline]
+    #[inline(always)]
     pub fn bus_ready(&self, direction: Direction) -> u64 {
         match (self.direction, direction) {
             (Direction::Read, Direction::Write) => self.bus_ready + self.timings.read_to_write,
@@ -125,7 +125,7 @@ impl Device {
     }
 
     /// Plans `access`, with its first column command no sooner than `earliest`.
-    #[inline]
+    #[inline(always)]
     pub fn plan(&self, access: &Access, earliest: u64) -> Plan {
         let bank = self.banks[usize::from(access.bank)];
         let earliest = earliest.max(self.groups_ready[usize::from(access.group)]);
@@ -142,7 +142,7 @@ impl Device {
     }
 
     /// Carries out a plan, and returns when its last burst leaves the bus.
-    #[inline]
+    #[inline(always)]
     pub fn issue(&mut self, access: &Access, plan: Plan, direction: Direction) -> u64 {
         let timings = &self.timings;
         let bank = &mut self.banks[usize::from(access.bank)];
@@ -165,7 +165,7 @@ impl Device {
     }
 
     /// Makes the refreshes that fall due by `time`, which close their rows. Says whether there was any.
-    #[inline]
+    #[inline(always)]
     pub fn refresh_by(&mut self, time: u64) -> bool {
         if time < self.next_refresh || self.timings.refresh == 0 {
             return false;

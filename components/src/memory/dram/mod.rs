@@ -108,7 +108,7 @@ impl DramParameters {
 
 impl Dram {
     /// Queues the requests that have arrived, as far as there is room.
-    #[inline]
+    #[inline(always)]
     fn accept(&mut self, context: &mut Context) {
         while self.replies.backlog() == 0
             && let Some((peer, request)) = self.upstream.input.peek(context)
@@ -139,7 +139,7 @@ impl Dram {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish(&mut self, context: &mut Context, served: Served<Answer>) {
         let counters = self.counters.of(served.read.map_or(self.latest, |answer| answer.reply.origin.job()));
         counters.busy += served.bus_cycles;
@@ -179,19 +179,17 @@ impl Component for Dram {
         })
     }
 
+    #[inline(always)]
     fn wake(&mut self, context: &mut Context) {
         if self.window.is_new(context) {
             warm(&*self.scheduler);
             self.controller.warm(self.upstream.input.upcoming(context).take(8).count());
         }
         self.replies.flush(context);
-        self.accept(context);
         loop {
+            self.accept(context);
             match self.controller.step(&mut *self.scheduler, context.now()) {
-                Step::Served(served) => {
-                    self.finish(context, served);
-                    self.accept(context);
-                }
+                Step::Served(served) => self.finish(context, served),
                 Step::Wait(cycle) => return context.wake_at(cycle),
                 Step::Idle => return,
             }

@@ -18,31 +18,31 @@ pub struct Queue<'a> {
 
 impl Queue<'_> {
     /// How many accesses wait: at least one, at most 64.
-    #[inline]
+    #[inline(always)]
     pub fn waiting(&self) -> usize {
         self.accesses.len()
     }
 
     /// A bit for each access whose row is open.
-    #[inline]
+    #[inline(always)]
     pub fn row_hits(&self) -> u64 {
         self.row_hits
     }
 
     /// An access's bank, below 128.
-    #[inline]
+    #[inline(always)]
     pub fn bank(&self, index: usize) -> u32 {
         self.accesses[index].bank.into()
     }
 
     /// How many cycles the bus would idle if this access were next.
-    #[inline]
+    #[inline(always)]
     pub fn delay(&self, index: usize) -> u64 {
         self.device.plan(&self.accesses[index], self.earliest).column - self.earliest
     }
 
     /// How many cycles an access will have waited when the bus is next free.
-    #[inline]
+    #[inline(always)]
     pub fn age(&self, index: usize) -> u64 {
         self.earliest.saturating_sub(self.accesses[index].arrival)
     }

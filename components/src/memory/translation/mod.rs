@@ -60,7 +60,7 @@ pub struct Translator {
 }
 
 /// Moves each 256 GiB zone of virtual addresses by a different whole number of pages, far from the others' starts.
-#[inline]
+#[inline(always)]
 fn fold(address: u64) -> u64 {
     const ZONE_STEP: u64 = 81_007 << 21;
     address.wrapping_add((address >> PHYSICAL_BITS).wrapping_mul(ZONE_STEP)) & ((1 << PHYSICAL_BITS) - 1)
@@ -85,16 +85,17 @@ impl Translator {
 
     /// The physical address of `address`, and the cycle from which the access can go on. One translation holds for
     /// a whole line.
-    #[inline]
+    #[inline(always)]
     pub fn translate(&mut self, address: u64, origin: &Origin, context: &Context) -> (u64, Cycle) {
         let (address, now) = (fold(address), context.now());
         let Some((policy, claimant)) = self.policy.as_deref_mut() else { return (address, now) };
-        let (physical, ready) = policy.translate(Access { address, origin, now, claims: claimant.at(now) });
+        let (physical, ready) =
+            policy.translate(Access { address, origin: &{ *origin }, now, claims: claimant.at(now) });
         (physical & ((1 << PHYSICAL_BITS) - 1), ready.max(now))
     }
 
     /// The physical address of `address` if no policy places pages.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn untranslated(address: u64) -> u64 {
         fold(address)
     }

@@ -35,6 +35,21 @@ pub fn as_ramp(lanes: &Lanes, first: u32, stride: u32) -> Option<Row> {
     if differs == 0 { Some(row(offsets)) } else { None }
 }
 
+/// See [`Lanes::as_offsets_within`].
+#[inline]
+#[target_feature(enable = "avx512f")]
+pub fn as_offsets_within(lanes: &Lanes, added: u32, alignment: u32, least: u32, greatest: u32) -> Option<Offsets> {
+    let (mut words, high, mut strays) = (halves(lanes.low), halves(lanes.high), 0);
+    for half in 0..2 {
+        let active = (lanes.mask >> (16 * half)) as u16;
+        words[half] = _mm512_maskz_add_epi32(active, words[half], _mm512_set1_epi32(added.wrapping_sub(least) as i32));
+        strays |= _mm512_test_epi32_mask(words[half], _mm512_set1_epi32(alignment as i32 - 1));
+        strays |= _mm512_cmpgt_epu32_mask(words[half], _mm512_set1_epi32(greatest as i32));
+        strays |= _mm512_mask_cmpneq_epi32_mask(active, high[half], _mm512_set1_epi32(lanes.top as i32));
+    }
+    if strays == 0 { Some(Offsets { least, greatest, row: row(words) }) } else { None }
+}
+
 /// See [`Lanes::as_offsets`].
 #[inline]
 #[target_feature(enable = "avx512f")]

@@ -69,6 +69,30 @@ impl Lanes<'_> {
         if differences == 0 { Some(offsets) } else { None }
     }
 
+    /// Like [`as_offsets`](Self::as_offsets), if `least` and `greatest` are right, which is quicker to check than to find.
+    #[inline(always)]
+    pub fn as_offsets_within(
+        &self,
+        simd: SimdLevel,
+        added: u32,
+        alignment: u32,
+        least: u32,
+        greatest: u32,
+    ) -> Option<Offsets> {
+        #[cfg(target_arch = "x86_64")]
+        if simd.has_avx512() {
+            // SAFETY: the host has the instructions.
+            return unsafe { avx512::as_offsets_within(self, added, alignment, least, greatest) };
+        }
+        let (active, mut row, mut strays) = (spread(self.mask), Row::default(), 0);
+        for lane in 0..LANES {
+            row.0[lane] = self.low.0[lane].wrapping_add(added).wrapping_sub(least) & active.0[lane];
+            strays |= row.0[lane] & (alignment - 1) | (self.high.0[lane] ^ self.top) & active.0[lane];
+            strays |= u32::from(row.0[lane] > greatest);
+        }
+        if strays == 0 { Some(Offsets { least, row, greatest }) } else { None }
+    }
+
     /// The low words with `added` to each, if they differ by multiples of `alignment`, a power of two.
     #[inline(always)]
     pub fn as_offsets(&self, simd: SimdLevel, added: u32, alignment: u32) -> Option<Offsets> {
@@ -223,13 +247,23 @@ pub fn interleave<const BYTES: usize, const WORDS: usize>(rows: &[Row; WORDS]) -
     lanes
 }
 
-/// Asks the host to bring a line into its cache.
+/// Asks the host to bring a line into its second-level cache, since it drops requests for the first when many are
+/// under way.
 #[inline(always)]
 pub fn prefetch(place: *const u8) {
     // SAFETY: a prefetch reads nothing, and faults on no address.
     #[cfg(target_arch = "x86_64")]
     unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(place.cast());
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(place.cast());
+    }
+}
+
+/// The same for each line of `value`.
+#[inline(always)]
+pub fn prefetch_all<T: ?Sized>(value: &T) {
+    let start = std::ptr::from_ref(value).cast::<u8>();
+    for offset in (0..size_of_val(value) + start.addr() % align_of::<Row>()).step_by(align_of::<Row>()) {
+        prefetch(start.wrapping_add(offset));
     }
 }
 
@@ -272,6 +306,9 @@ mod tests {
             assert_eq!(lanes(0x7fff_fffe).as_ramp(simd, 100, 8).map(|row| row.0[20]), Some(160));
             let Offsets { least, row, greatest } = lanes(0x10_0014).as_offsets(simd, 4, 8).unwrap();
             assert_eq!((least, row.0[3], row.0[4], greatest), (120, 0, 16, 144));
+            let within =
+                |greatest| lanes(0x10_0014).as_offsets_within(simd, 4, 8, 120, greatest).map(|found| found.row);
+            assert_eq!((within(144), within(136)), (Some(row), None));
             for stray in [0x7fff_ffff, 0xffff_fffe] {
                 assert!(lanes(stray).as_ramp(simd, 100, 8).is_none() && lanes(stray).as_offsets(simd, 0, 8).is_none());
             }

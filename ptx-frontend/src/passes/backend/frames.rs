@@ -76,5 +76,5 @@ pub fn load(function: &mut Function, base: Reg, word: u32, value: Option<Machine
 }
 
 fn word_at(word: u32) -> MemoryOp {
-    MemoryOp { offset: 4 * word as i32, ..MemoryOp::new(AddressSpace::Local, Type::B32) }
+    MemoryOp { offset: 4 * word as i32, moves_nothing: true, ..MemoryOp::new(AddressSpace::Local, Type::B32) }
 }
