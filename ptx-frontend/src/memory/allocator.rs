@@ -51,7 +51,7 @@ impl Default for Heap {
 
 impl Heap {
     fn new(capacity: u64, users: u16) -> Self {
-        // The first page stays unmapped, so that a small negative index faults.
+        // The first page is never handed out: see `with_lead`.
         Heap { capacity, used: 0, pages: FreeList::of(PAGE_BYTES..MAX_CAPACITY), gaps: BTreeMap::new(), users }
     }
 
@@ -165,6 +165,12 @@ impl Layout {
     }
 }
 
+/// Adds the page before a device's first one. On the hardware something is mapped there, and well-known programs read a
+/// row before their first array.
+fn with_lead(offsets: Range<u64>, kind: Kind) -> Range<u64> {
+    if kind == Kind::Device && offsets.start / PAGE_BYTES == 1 { 0..offsets.end } else { offsets }
+}
+
 impl Space {
     /// Makes a record, new or changed, take effect. Its zone is backed already.
     pub(super) fn publish(&self, state: &mut State, record: Record) {
@@ -180,7 +186,8 @@ impl Space {
             zone.pages.set_large(offsets.clone(), true);
             state.arenas[&index].prefer_huge_pages(offsets.start, bytes.next_multiple_of(PAGE_BYTES));
         }
-        zone.pages.set_attributes(offsets, Some(Attributes { kind, readers: record.readers, writers: record.writers }));
+        let attributes = Attributes { kind, readers: record.readers, writers: record.writers };
+        zone.pages.set_attributes(with_lead(offsets, kind), Some(attributes));
     }
 }
 
@@ -247,6 +254,7 @@ impl Memory {
             zone.pages.set_large(offset..offset + bytes, false);
         }
         for pages in state.layout.heap(index).give_back(offset, bytes, kind) {
+            let pages = with_lead(pages, kind);
             zone.pages.set_attributes(pages.clone(), None);
             state.arenas[&index].clear(pages.start, pages.end - pages.start);
         }

@@ -35,8 +35,10 @@ fn translation_tells_allocations_from_padding_and_holes() {
         assert!(matches!(memory.translate(address + bytes - 4, 4), Translation::Allocated(_)));
         assert!(matches!(memory.translate(address + bytes - 4, 8), Translation::Padding(_)));
         assert!(matches!(memory.translate(address + bytes + 4096, 4), Translation::Padding(_)));
+        assert!(matches!(memory.translate(address - 2048, 4), Translation::Padding(_)));
         assert!(matches!(memory.translate(address + 2 * PAGE_BYTES, 4), Translation::Unmapped));
         memory.free(address).unwrap();
+        assert!(matches!(memory.translate(address - 2048, 4), Translation::Unmapped));
         assert!(matches!(memory.translate(address, 4), Translation::Unmapped));
         assert_eq!(memory.free(address), Err(MemoryError::NotAllocated(address)));
     }
