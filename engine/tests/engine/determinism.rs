@@ -11,6 +11,7 @@ fn machines() -> impl Strategy<Value = Vec<String>> {
     vec![
         set("net.latency", 1..70),
         set("net.back.latency", 20..70),
+        set("epoch", 20..200),
         set("net.credits", 1..4),
         set("net.width", 4..64),
         set("clients", 1..8),
@@ -49,6 +50,16 @@ proptest! {
         let window = format!("window={window}");
         machine.push(&window);
         prop_assert_eq!(finish(&mut simulation(&machine, 2)), expected);
+    }
+
+    #[test]
+    fn running_two_windows_at_a_time_changes_nothing(machine in machines()) {
+        let with_epoch = |epoch: &str, threads| {
+            let machine: Vec<&str> = machine.iter().map(String::as_str).chain(["window=1", epoch]).collect();
+            let (_, totals, links) = finish(&mut simulation(&machine, threads));
+            (totals, links)
+        };
+        prop_assert_eq!(with_epoch("epoch=500", 3), with_epoch("epoch=1", 1));
     }
 }
 
