@@ -60,6 +60,9 @@ pub struct MachineOp {
     /// Whether an atomic is a floating-point one, whose lanes take longer turns.
     #[doc(hidden)]
     pub is_floating: bool,
+    /// Whether an atomic carries a second operand, to compare with.
+    #[doc(hidden)]
+    pub compares: bool,
     /// Whether a load is of constants or arguments, which don't go through the load/store unit.
     #[doc(hidden)]
     pub reads_constants: bool,
@@ -89,6 +92,7 @@ impl MachineOp {
             line: 0,
             merges_lanes: false,
             is_floating: false,
+            compares: false,
             reads_constants: false,
             is_guarded: false,
             awaits_block: false,
@@ -129,8 +133,10 @@ pub enum Unit {
     Move,
     /// 32-bit integer multiply-add and dot product.
     Imad,
-    /// Integer multiply-add with a 64-bit result, or its upper half.
+    /// Integer multiply-add with a 64-bit result.
     ImadWide,
+    /// The same where the upper half is awaited, which comes last.
+    ImadHigh,
     /// `f32` add, multiply and fused multiply-add.
     Fp32,
     /// Packed half-precision arithmetic.

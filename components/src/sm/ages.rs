@@ -10,7 +10,6 @@ pub(super) struct Ages {
 }
 
 impl Ages {
-    #[cfg(test)]
     fn rank(&self, warp: usize) -> u32 {
         self.planes.iter().rev().fold(0, |rank, plane| rank << 1 | (!plane >> warp & 1) as u32)
     }
@@ -23,7 +22,19 @@ impl Ages {
 
     /// Moves up each warp that is younger than `warp`.
     pub fn remove(&mut self, warp: usize) {
-        let (mut equal, mut younger) = (u64::MAX, 0);
+        self.move_up(warp, u64::MAX);
+    }
+
+    /// Makes `warp` the youngest of `block`, whose ranks are consecutive.
+    #[inline(never)]
+    pub fn demote(&mut self, warp: usize, block: u64) {
+        let passed = self.move_up(warp, block);
+        self.insert(warp, self.rank(warp) + passed.count_ones());
+    }
+
+    /// Moves up those of `warps` that are younger than `warp`, and returns them.
+    fn move_up(&mut self, warp: usize, warps: u64) -> u64 {
+        let (mut equal, mut younger) = (warps, 0);
         for plane in self.planes.iter().rev().map(|plane| !plane) {
             let own = (plane >> warp & 1).wrapping_neg();
             younger |= equal & plane & !own;
@@ -34,6 +45,7 @@ impl Ages {
             *plane ^= borrow;
             borrow &= !*plane;
         }
+        younger
     }
 
     /// The set that holds only the oldest of `warps`.
@@ -57,6 +69,14 @@ pub(super) fn narrowed(warps: u64, preferred: u64) -> u64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_demoted_warp_stays_ahead_of_later_blocks() {
+        let mut ages = Ages::default();
+        (0..8).for_each(|warp| ages.insert(warp, warp as u32));
+        ages.demote(3, 0b0011_1100);
+        assert_eq!(std::array::from_fn(|warp| ages.rank(warp)), [0, 1, 2, 5, 3, 4, 6, 7]);
+    }
 
     #[test]
     fn ranks_close_up_when_a_warp_leaves() {

@@ -170,8 +170,12 @@ impl Sm {
         let (origin, target) = (self.origin(index), self.target(index, access.kind));
         let waiter = target.map(|target| Waiter::new(index, target));
         let warp = &mut self.warps[index];
-        let is_floating = matches!(access.kind, AccessKind::Atomic | AccessKind::Reduce)
-            && self.residents[usize::from(warp.resident)].program.code.ops[access.op as usize].is_floating;
+        let (is_floating, second_operand) = if matches!(access.kind, AccessKind::Atomic | AccessKind::Reduce) {
+            let op = &self.residents[usize::from(warp.resident)].program.code.ops[access.op as usize];
+            (op.is_floating, if op.compares { SECTOR_BYTES as u16 } else { 0 })
+        } else {
+            (false, 0)
+        };
         let lines = warp.entry as usize..warp.entry as usize + usize::from(access.lines);
         warp.entry = lines.end as u32;
         let mut around = Surroundings { context, counters: &mut self.counters, extension: &mut self.extension };
@@ -180,6 +184,7 @@ impl Sm {
             if let Entry::Line(line) = entry {
                 let mut request = request_for(access, line, origin);
                 request.floating = is_floating;
+                request.wire_bytes += second_operand;
                 owed += u32::from(self.l1.offer(request, path, waiter, &mut around) == Served::Later);
             }
         }

@@ -94,12 +94,16 @@ parameters! {
         forwarding: u32 [cycles] = 1,
         /// What a predicate loses on its way to a branch, or to an operation that it guards.
         predicate_to_branch: u32 [cycles] = 8,
+        /// What a result takes beyond its latency to reach the registers, before lanes can rejoin.
+        write_back: u32 [cycles] = 3,
+        /// What a warp loses when it turns from one side of a divergent branch to the other.
+        path_switch: u32 [cycles] = 17,
         /// What a taken branch costs beyond one not taken.
         taken_branch: u32 [cycles] = 5,
         /// What a call, a return or an indexed branch costs beyond that.
         indirect_branch: u32 [cycles] = 20,
         /// How long one of those holds the branch unit.
-        indirect_interval: u32 [cycles] = 11,
+        indirect_interval: u32 [cycles] = 9,
         /// What a barrier costs the warp that reaches it last.
         barrier: u32 [cycles] = 14,
         /// The arithmetic that issues within so long after a barrier goes on while the warp waits.
@@ -192,6 +196,8 @@ parameters! {
         registers: u32 = 65536,
         /// The policy by which each sub-core picks a warp.
         scheduler: Choice<dyn WarpScheduler> = Choice::named("GreedyThenOldest"),
+        /// Whether the warps of a large block take turns: one that goes round a loop then counts as its block's youngest.
+        take_turns: bool = true,
         /// A plug-in that watches and steers several parts of the SM at once.
         extension: Option<Choice<dyn SmExtension>> = None,
         /// The pipes of each sub-core.
@@ -211,7 +217,7 @@ parameters! {
         /// The least time that a device-wide fence takes.
         fence_latency: u32 [cycles] = 660,
         /// What a bulk copy takes beyond the memory system's time.
-        bulk_copy_latency: u32 [cycles] = 125,
+        bulk_copy_latency: u32 [cycles] = 110,
         /// From a block's arrival to its first instruction.
         block_latency: u32 [cycles] = 100,
         /// From the start of one warp to that of the next.

@@ -71,7 +71,10 @@ impl Analyser {
             return self.banks.passes(access);
         }
         let (mut lines, mut sectors_seen, mut overlap) = (0u32, 0, 0);
+        let mut leaving = 0;
         let add = |line: Touched| {
+            // A store's data leaves for the next level at a sector a cycle, and holds the path for so long.
+            leaving += if access.kind == AccessKind::Store { line.sectors.count_ones() } else { 0 };
             (lines, overlap, sectors_seen) =
                 (lines + 1, overlap | sectors_seen & line.sectors, sectors_seen | line.sectors);
             report(line);
@@ -88,7 +91,7 @@ impl Analyser {
             let through_banks =
                 if overlap == 0 || access.space == Space::Texture { 1 } else { self.banks.passes(access).total };
             let to_registers = (access.lane_bytes * access.lanes.count_ones()).div_ceil(LINE_BYTES as u32);
-            lines.div_ceil(self.tags_per_cycle).max(through_banks).max(to_registers)
+            lines.div_ceil(self.tags_per_cycle).max(through_banks).max(to_registers).max(leaving)
         };
         Passes { total, conflicts: 0 }
     }

@@ -105,9 +105,9 @@ impl Pipes {
         match unit {
             Unit::Alu | Unit::Move => on(Pipe::Alu, &self.alu),
             Unit::Imad => on(Pipe::Imad, &self.imad),
-            Unit::ImadWide => on(Pipe::Imad, &self.imad).map(|pass| Cost {
+            Unit::ImadWide | Unit::ImadHigh => on(Pipe::Imad, &self.imad).map(|pass| Cost {
                 interval: 2 * pass.interval,
-                latency: 2 * pass.latency + self.forwarding,
+                latency: pass.latency + self.forwarding + pass.interval * if unit == Unit::ImadHigh { 2 } else { 1 },
                 ..pass
             }),
             Unit::Fp32 => on(Pipe::Fp32, &self.fp32),

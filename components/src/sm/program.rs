@@ -87,10 +87,10 @@ fn is_tracked(op: &MachineOp) -> bool {
     matches!(op.unit, Memory | Shuffle | Reduce | Special | Convert | SpecialRegister | Barrier | Plugin(_))
 }
 
-/// Each operation's cost. A move goes to the ALU or the multiplier, whichever has had less work lately. Some
+/// Each operation's cost. A move goes to the ALU or the multiplier, whichever has had fewer operations lately. Some
 /// half-precision arithmetic goes to the tensor core.
 fn costs(ops: &[MachineOp], pipes: &Pipes) -> Result<Vec<Cost>, (String, u32)> {
-    const MEMORY_CYCLES: i32 = 16;
+    const REMEMBERED_OPS: i32 = 8;
     const FP16_PER_TENSOR: u32 = 4;
     let (mut alu_lead, mut fp16_ops) = (0, 0);
     let cost = |(index, op): (usize, &MachineOp)| {
@@ -101,7 +101,8 @@ fn costs(ops: &[MachineOp], pipes: &Pipes) -> Result<Vec<Cost>, (String, u32)> {
         }
         cost.interval = cost.interval.max(match op.flow {
             Flow::Indirect => pipes.indirect_interval,
-            Flow::Branch(target) if target as usize <= index => pipes.taken_branch,
+            Flow::Branch(target) if target as usize > index => 0,
+            _ if op.unit == Unit::Branch => pipes.taken_branch,
             _ => 0,
         });
         if op.unit == Unit::Fp16 && pipes.tensor.f16 > 0 {
@@ -109,11 +110,11 @@ fn costs(ops: &[MachineOp], pipes: &Pipes) -> Result<Vec<Cost>, (String, u32)> {
             cost.pipe = if fp16_ops % FP16_PER_TENSOR == 0 { Pipe::Tensor as u8 } else { cost.pipe };
         }
         alu_lead += match Pipe::at(cost.pipe) {
-            Pipe::Alu => cost.interval as i32,
-            Pipe::Imad => -(cost.interval as i32),
+            Pipe::Alu => 1,
+            Pipe::Imad => -1,
             _ => 0,
         };
-        alu_lead = alu_lead.clamp(-MEMORY_CYCLES, MEMORY_CYCLES);
+        alu_lead = alu_lead.clamp(-REMEMBERED_OPS, REMEMBERED_OPS);
         Ok(cost)
     };
     ops.iter().enumerate().map(cost).collect()
@@ -169,6 +170,11 @@ fn stalls(ops: &[MachineOp], costs: &[Cost], pipes: &Pipes) -> Vec<u32> {
         let ready_at = |at: usize| ops.get(at).map_or(0, |op| results.operands_ready(op, costs[at]));
         if !matches!(op.flow, Flow::Jump(_) | Flow::End) {
             next = next.max(ready_at(index + 1));
+        }
+        // Lanes rejoin only once their last result has been written back.
+        let rejoins = |op: &MachineOp| op.unit == Unit::Branch && op.flow == Flow::Next && !op.is_guarded;
+        if fixed && !op.writes.is_empty() && ops.get(index + 1).is_some_and(rejoins) {
+            next = next.max(now + u64::from(pipes.alu.latency + pipes.write_back));
         }
         if let Flow::Branch(target) | Flow::Jump(target) = op.flow {
             let covered = |distance: usize| distance as u64 + u64::from(pipes.taken_branch);

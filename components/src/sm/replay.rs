@@ -1,7 +1,7 @@
 //! Steps each warp through its trace, works out when its next operation can issue, and has it run ahead again.
 
 use heddle_engine::{Context, Cycle};
-use heddle_ptx::machine::{AsyncGroup, Clock, Stop, Token, Unit, Wait};
+use heddle_ptx::machine::{AsyncGroup, Clock, LaneMask, Stop, Token, Unit, Wait};
 use serde::{Deserialize, Serialize};
 
 use super::Sm;
@@ -104,6 +104,7 @@ impl Sm {
     pub(super) fn begin_run(&mut self, index: usize, earliest: Cycle, reason: Stall, context: &mut Context) {
         let warp = &self.warps[index];
         let mut start = (earliest, reason).max((warp.fetched_at, Stall::Fetch));
+        let lanes_before = if warp.runs_begun == 0 { LaneMask::MAX } else { warp.lanes() };
         if usize::from(warp.runs_begun) == warp.trace.runs.len() {
             self.is_disturbed = true;
             match warp.stop {
@@ -118,8 +119,17 @@ impl Sm {
                 _ => self.stop(index, start.0, context.now()),
             };
         };
-        if run.first != warp.end && reason == Stall::Dependence {
-            start = start.max((earliest + u64::from(self.parameters.pipes.taken_branch), Stall::Branch));
+        let (pipes, switches) = (&self.parameters.pipes, run.lanes & lanes_before == 0);
+        if (run.first != warp.end || switches) && reason == Stall::Dependence {
+            let cycles = if switches { pipes.path_switch } else { pipes.taken_branch };
+            start = start.max((earliest + u64::from(cycles), Stall::Branch));
+        }
+        if run.first < warp.end && self.parameters.take_turns {
+            // With fewer than three on a sub-core, the order makes no difference that would be worth its cost.
+            let block = self.blocks[usize::from(warp.block)] & self.live;
+            if block.count_ones() > 2 * self.parameters.sub_cores {
+                self.ages.demote(index, block);
+            }
         }
         (warp.next, warp.end) = (run.first, run.end);
         warp.runs_begun += 1;

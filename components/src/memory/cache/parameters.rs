@@ -43,6 +43,8 @@ parameters! {
         atomic_rate: f64 [bytes_per_cycle] = 32.0,
         /// What each turn of an atomic holds that unit for, beyond its sectors.
         atomic_overhead: f64 [cycles] = 0.0,
+        /// What each sector after the first adds to that, if the old values are returned.
+        atomic_return: f64 [cycles] = 0.0,
         /// From one floating-point atomic to the next on the same address.
         float_atomic_latency: u32 [cycles] = 3,
         /// For how long after a read up to three more of its sectors share its look-up and its reply.

@@ -20,6 +20,7 @@ pub(super) struct Pipeline {
     sector: u64,
     atomic_sector: u64,
     atomic_turn: u64,
+    atomic_return: u64,
     float_turn: u64,
     /// The line of the last floating-point atomic, and when its result is ready.
     last_float: (u64, u64),
@@ -37,6 +38,7 @@ impl Pipeline {
             sector: ticks("data_rate", SECTOR_BYTES, parameters.data_rate)?,
             atomic_sector: ticks("atomic_rate", SECTOR_BYTES, parameters.atomic_rate)?,
             atomic_turn: (parameters.atomic_overhead.min(1e6) * TICKS as f64).round() as u64,
+            atomic_return: (parameters.atomic_return.min(1e6) * TICKS as f64).round() as u64,
             float_turn: u64::from(parameters.float_atomic_latency) * TICKS,
             last_float: (0, 0),
         })
@@ -67,6 +69,8 @@ impl Pipeline {
         let turns = u64::from(request.depth.max(1));
         let work =
             (turns * self.tag).max(turns * self.atomic_turn + u64::from(request.sector_turns()) * self.atomic_sector);
+        let returned = if request.operation.is_answered() { request.sectors.count().saturating_sub(1) } else { 0 };
+        let work = work + u64::from(returned) * self.atomic_return;
         if !request.floating {
             return start + work;
         }

@@ -40,7 +40,7 @@ pub fn run(function: &mut Function, divergence: &Divergence) -> u32 {
 /// Lets each operation of a computation move by itself, so that sequences can interleave.
 fn open_sequences(block: &mut Block) {
     for mut inst in std::mem::take(&mut block.insts) {
-        if matches!(inst.opcode, Opcode::Compute(_)) && !is_boundary(&inst) {
+        if matches!(inst.opcode, Opcode::Compute(_) | Opcode::Collective(_)) && !is_boundary(&inst) {
             let leading = inst.machine.drain(..inst.machine.len().saturating_sub(1));
             block.insts.extend(leading.map(|op| Inst::timing_only(vec![op], inst.line)));
         }
@@ -111,7 +111,10 @@ impl Scheduler {
             }
             for edge in &graph[chosen] {
                 let next = edge.to as usize;
-                earliest[next] = earliest[next].max(start + if edge.needs_result { latencies[chosen] } else { 0 });
+                // A result that stays in its pipe saves a cycle.
+                let saved = u32::from(pipes[chosen].1 > 0 && pipes[chosen] == pipes[next]);
+                let wait = if edge.needs_result { latencies[chosen] - saved } else { 0 };
+                earliest[next] = earliest[next].max(start + wait);
                 waits_for[next] -= 1;
                 if waits_for[next] == 0 {
                     ready.insert(ready.partition_point(|&other| other > next), next);
@@ -155,7 +158,7 @@ fn pipe(inst: &Inst) -> (usize, u32) {
     match inst.machine.first().map(|op| op.unit) {
         Some(Unit::Alu) => (1, 2),
         Some(Unit::Imad) => (2, 2),
-        Some(Unit::ImadWide) => (2, 4),
+        Some(Unit::ImadWide | Unit::ImadHigh) => (2, 4),
         Some(Unit::Fp64) => (3, 2),
         _ => (0, 0),
     }
@@ -174,9 +177,10 @@ fn latency(inst: &Inst) -> u32 {
         Unit::Memory if op.writes.is_empty() => 1,
         Unit::Memory if !is_on_chip => 300,
         Unit::Alu if op.mnemonic.ends_with("SETP") => 13,
-        Unit::Memory | Unit::Shuffle | Unit::Reduce | Unit::SpecialRegister | Unit::Tensor(_) => 26,
+        Unit::Memory | Unit::Shuffle | Unit::SpecialRegister | Unit::Tensor(_) => 26,
+        Unit::Reduce => 36,
         Unit::Special | Unit::Convert => 18,
-        Unit::Fp64 | Unit::Fp16 | Unit::ImadWide | Unit::Uniform => 8,
+        Unit::Fp64 | Unit::Fp16 | Unit::ImadWide | Unit::ImadHigh | Unit::Uniform => 8,
         _ => 5,
     });
     latencies.sum()

@@ -56,7 +56,7 @@ fn integer(form: Form, srcs: &[Operand], inputs: usize) -> Choice {
         (Mul | Mad, true) => Steps(MULTIPLY_64),
         (MulWide | MadWide | MulHi | MadHi, false) if form.ty.bits() == 16 => one("IMAD", Imad),
         (MulWide | MadWide, _) => one("IMAD.WIDE", ImadWide),
-        (MulHi | MadHi, false) => one("IMAD.HI", ImadWide),
+        (MulHi | MadHi, false) => one("IMAD.HI", ImadHigh),
         (MulHi | MadHi, true) => Steps(MULTIPLY_HIGH_64),
         (Mul24 | Mul24Hi | Mad24 | Mad24Hi, _) => Steps(MULTIPLY_24),
         (Div | Rem, false) if constant.is_some() => Steps(DIVIDE_BY_CONSTANT),

@@ -40,7 +40,8 @@ pub fn select(
     };
     reads.extend(inst.srcs[1..].iter().flat_map(|&source| emitter.read_register(source)));
     let op = MachineOp::new(mnemonic, Unit::Memory, inst.dsts.iter().map(|&reg| reg.into()), reads);
-    vec![MachineOp { is_floating: matches!(inst.opcode, Opcode::Atomic(..)) && memory.ty.is_float(), ..op }]
+    let is_floating = matches!(inst.opcode, Opcode::Atomic(..)) && memory.ty.is_float();
+    vec![MachineOp { is_floating, compares: matches!(inst.opcode, Opcode::Atomic(_, AtomicOp::Cas)), ..op }]
 }
 
 /// At a fixed address, only the first load of a line can miss, and the others stay off the memory pipe.

@@ -124,7 +124,7 @@ impl Selector<'_> {
     fn forward_low_halves(&mut self, inst: &mut Inst) {
         let mut half = None;
         if let [low, high] = &mut inst.machine[..]
-            && high.mnemonic == "IMAD.X"
+            && high.mnemonic == "IADD3.X"
         {
             low.reads.iter_mut().for_each(|read| *read = *self.low_halves.get(read).unwrap_or(read));
             half = low.writes.first().copied();

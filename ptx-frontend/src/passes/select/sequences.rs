@@ -47,11 +47,11 @@ const SKIP: Step = step("BRA", Branch, GUARD);
 /// The same, on a test that was made long before.
 const SKIP_EARLY: Step = step("BRA", Branch, 0);
 
-pub const ADD_64: Sequence = &[step("IADD3", Alu, ALL), step("IMAD.X", Imad, ALL | LAST)];
+pub const ADD_64: Sequence = &[step("IADD3", Alu, ALL), step("IADD3.X", Move, ALL | LAST)];
 pub const SHIFT_ADD_64: Sequence = &[step("LEA", Alu, ALL), step("LEA.HI.X", Alu, LAST)];
 pub const MULTIPLY_64: Sequence = &[
     step("IMAD", Imad, ALL),
-    step("IMAD.WIDE", ImadWide, ALL),
+    step("IMAD.WIDE", ImadHigh, ALL),
     step("IMAD", Imad, SECOND_LAST),
     step("IADD3", Move, LAST | SECOND_LAST),
 ];
@@ -86,11 +86,11 @@ pub const INTEGER_RECIPROCAL: Sequence = &[
     step("F2I", Convert, LAST),
     step("IADD3", Move, LAST),
     step("IMAD", Imad, LAST),
-    step("IMAD.HI", ImadWide, LAST),
+    step("IMAD.HI", ImadHigh, LAST),
 ];
 /// The rest, with that reciprocal for its second source.
 pub const REMAINDER: Sequence = &[
-    step("IMAD.HI", ImadWide, ALL),
+    step("IMAD.HI", ImadHigh, ALL),
     step("IADD3", Move, LAST),
     step("IMAD", Imad, LAST),
     step("ISETP", Alu, LAST),
@@ -102,7 +102,7 @@ pub const REMAINDER: Sequence = &[
 pub const SIGNED_REMAINDER: Sequence = &[
     step("ISETP", Alu, A),
     step("IABS", Alu, A).times(2),
-    step("IMAD.HI", ImadWide, B | LAST),
+    step("IMAD.HI", ImadHigh, B | LAST),
     step("IADD3", Move, LAST),
     step("IMAD", Imad, LAST),
     step("ISETP", Alu, LAST),
@@ -113,7 +113,7 @@ pub const SIGNED_REMAINDER: Sequence = &[
     step("LOP3", Alu, LAST),
 ];
 pub const DIVIDE_BY_CONSTANT: Sequence =
-    &[step("IMAD.HI", ImadWide, A), step("SHF", Alu, LAST), step("IMAD", Imad, LAST)];
+    &[step("IMAD.HI", ImadHigh, A), step("SHF", Alu, LAST), step("IMAD", Imad, LAST)];
 pub const DIVIDE_64_BY_CONSTANT: Sequence = &[
     step("IMAD.WIDE", ImadWide, A | LAST).times(4),
     step("IADD3", Move, LAST).times(3),
@@ -129,7 +129,7 @@ pub const DIVIDE_64: Sequence = &[
     step("F2I.U64", Convert, LAST),
     step("IMAD.WIDE", ImadWide, LAST | SECOND_LAST).times(6),
     step("IMAD", Imad, SECOND_LAST).times(11),
-    step("IMAD.HI", ImadWide, A | SECOND_LAST).times(9),
+    step("IMAD.HI", ImadHigh, A | SECOND_LAST).times(9),
     step("IADD3", Move, SECOND_LAST).times(24),
     step("ISETP", Alu, SECOND_LAST).times(6),
     step("SEL", Alu, SECOND_LAST).times(6),
@@ -255,7 +255,7 @@ pub const WARP_ATOMIC: Sequence = &[
     step("IADD3", Move, LAST | SECOND_LAST),
 ];
 pub const WARP_REDUCE: Sequence = &[step("REDUX", Reduce, ALL), step("MOV", Move, LAST)];
-pub const BARRIER_REDUCE: Sequence = &[step("BAR.RED", Barrier, ALL), step("B2R", SpecialRegister, LAST)];
+pub const BARRIER_REDUCE: Sequence = &[step("BAR.RED", Barrier, ALL), step("B2R", Reduce, LAST)];
 /// A bulk copy takes uniform operands, so a loop elects each lane in turn. These precede the copy, and those follow.
 pub const ELECT_LANE: Sequence = &[step("R2UR", Uniform, ALL), step("UMOV", Uniform, LAST), step("ELECT", Alu, LAST)];
 pub const NEXT_LANE: Sequence = &[step("PLOP3", Alu, 0), step("PLOP3", Alu, GUARD), step("BRA", Branch, GUARD)];

@@ -246,5 +246,5 @@ fn what_a_loop_does_not_use_spills_outside_it() {
 #[test]
 fn a_spelt_out_wide_multiply_add_is_split() {
     let body = "ld.global.u64 %d0, [%out]; mad.wide.u32 %d1, %t, %t, %d0; st.global.u64 [%out], %d1;";
-    assert_eq!(code(body), "LDG IMAD.WIDE IADD3 IMAD.X STG");
+    assert_eq!(code(body), "LDG IMAD.WIDE IADD3 IADD3.X STG");
 }
