@@ -85,7 +85,7 @@ fn elect_lanes(emitter: &mut Emitter, mut ops: Vec<MachineOp>) -> Vec<MachineOp>
         return ops;
     }
     let [elected, remaining] = [(); 2].map(|()| emitter.function.new_register(Type::Pred));
-    let before = emitter.steps(ELECT_LANE, &[elected], &[copy.reads.clone()]);
+    let before = emitter.steps(ELECT_LANE, &[elected], std::slice::from_ref(&copy.reads));
     copy.guard(&[elected.into()]);
     [before, ops, emitter.steps(NEXT_LANE, &[remaining], &[])].concat()
 }
