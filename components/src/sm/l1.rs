@@ -9,9 +9,9 @@ use super::SmExtension;
 use super::counters::SmCounters;
 use super::parameters::SmParameters;
 use super::warp::Waiter;
-use crate::memory::cache::{CacheCore, Eviction, Geometry, Lookup, Miss};
+use crate::memory::cache::{CacheCore, Eviction, Geometry, Lookup};
 use crate::memory::{
-    CacheHint, Downstream, Kind, LINE_BYTES, MemoryPort, Operation, Origin, Reply, Request, Translator,
+    CacheHint, Downstream, Kind, LINE_BYTES, MemoryPort, Operation, Origin, Reply, Request, Sectors, Translator,
 };
 
 /// Stands for a read that no warp waits for.
@@ -209,49 +209,49 @@ impl L1 {
         if self.port.backlog() > 0 && !self.port.is_clear(around.context) {
             return None;
         }
-        let miss = match self.data.read(request, line.waiter) {
+        // Taken apart at once: a copy of the whole would wait for every store that the host has under way.
+        let (served, missing, mshr, evicted) = match self.data.read(request, line.waiter) {
             Lookup::Blocked => return None,
-            Lookup::Hit => None,
-            Lookup::Miss(miss) => Some(miss),
+            Lookup::Hit => (Served::Now, Sectors::NONE, 0, None),
+            Lookup::Miss(miss) => (Served::Later, miss.fetch, miss.id, address_of(miss.evicted)),
         };
         let counters = around.counters.of(JobId(request.origin.launch));
-        let (sectors, fetched) = (request.sectors.count(), miss.map_or(0, |miss| miss.fetch.count()));
+        let (sectors, fetched) = (request.sectors.count(), missing.count());
         counters.l1_sectors += u64::from(sectors);
         counters.l1_sector_hits += u64::from(sectors.saturating_sub(fetched));
         counters.l1_sectors_fetched += u64::from(fetched);
-        if let Some(miss) = miss.filter(|_| fetched > 0) {
+        if fetched > 0 {
             let mut fetch = *request;
-            (fetch.id, fetch.sectors) = (stamped(miss.id, now), miss.fetch);
+            (fetch.id, fetch.sectors) = (stamped(mshr, now), missing);
             self.port.send_at(around.context, fetch, now);
         }
         if around.extension.is_some() || self.data.has_prefetcher() {
-            self.show_read(*request, miss, around);
+            self.show_read(*request, served == Served::Now, evicted, around);
         }
-        Some(if miss.is_some() { Served::Later } else { Served::Now })
+        Some(served)
     }
 
     /// Tells the extension and the prefetcher of a read.
     #[inline(never)]
-    fn show_read(&mut self, request: Request, miss: Option<Miss>, around: &mut Surroundings) {
+    fn show_read(&mut self, request: Request, hit: bool, evicted: Option<u64>, around: &mut Surroundings) {
         let (request, now) = (&request, around.context.now());
-        if let Some(extension) = around.extension {
-            match miss {
-                None => extension.hit(now, request),
-                Some(_) => extension.missed(now, request),
-            }
+        match around.extension {
+            Some(extension) if hit => extension.hit(now, request),
+            Some(extension) => extension.missed(now, request),
+            None => {}
         }
-        note_eviction(around.extension, miss.and_then(|miss| miss.evicted), request, now);
+        note_eviction(around.extension, evicted, request, now);
         let port = &mut self.port;
         self.data.prefetch(
             request,
-            miss.is_none(),
+            hit,
             |_| true,
             |mut prefetch, evicted| {
                 around.counters.of(JobId(request.origin.launch)).l1_sectors_fetched +=
                     u64::from(prefetch.sectors.count());
                 prefetch.id = stamped(prefetch.id, now);
                 port.send_at(around.context, prefetch, now);
-                note_eviction(around.extension, evicted, &prefetch, now);
+                note_eviction(around.extension, address_of(evicted), &prefetch, now);
             },
         );
     }
@@ -291,7 +291,7 @@ impl L1 {
                 let written = self.data.write_back(&request, self.write_allocate);
                 counters.l1_sectors_written += sectors;
                 counters.l1_sector_hits += u64::from(written.hit.count());
-                note_eviction(around.extension, written.evicted, &request, now);
+                note_eviction(around.extension, address_of(written.evicted), &request, now);
             }
             operation => {
                 self.data.invalidate(request.address);
@@ -437,9 +437,14 @@ impl L1 {
 }
 
 #[inline(always)]
-fn note_eviction(extension: &mut Option<Slot<dyn SmExtension>>, evicted: Option<Eviction>, by: &Request, now: Cycle) {
+fn address_of(evicted: Option<Eviction>) -> Option<u64> {
+    evicted.map(|evicted| evicted.address)
+}
+
+#[inline(always)]
+fn note_eviction(extension: &mut Option<Slot<dyn SmExtension>>, evicted: Option<u64>, by: &Request, now: Cycle) {
     if let (Some(extension), Some(evicted)) = (extension, evicted) {
-        extension.evicted(now, evicted.address, &{ *by });
+        extension.evicted(now, evicted, &{ *by });
     }
 }
 

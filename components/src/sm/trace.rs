@@ -58,6 +58,7 @@ pub(super) struct Written {
 const _: () = assert!(size_of::<Entry>() <= 16);
 
 #[derive(Debug, Default, Serialize, Deserialize)]
+#[repr(C)]
 pub(super) struct Trace {
     pub runs: Vec<Run>,
     pub entries: Vec<Entry>,

@@ -48,6 +48,8 @@ pub(super) struct Warp {
     pub sub_core: u8,
     pub is_exiting: bool,
 
+    /// It shares the second line with what an access reads of the trace.
+    pub block_index: u64,
     pub trace: Trace,
     /// Why the executor stopped at the trace's end.
     pub stop: Stop,
@@ -55,7 +57,6 @@ pub(super) struct Warp {
     pub fetched_at: Cycle,
     pub slots: [Pending; SLOTS + 2],
     pub started_at: Cycle,
-    pub block_index: u64,
     /// By [`group_index`]. Most warps have none.
     pub batches: Option<Box<[Batches; 3]>>,
 }

@@ -1,5 +1,6 @@
 //! Atomics and reductions. Those on the block's own shared memory happen at once, and all others at the commit.
 
+use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use half::{bf16, f16};
@@ -208,7 +209,8 @@ impl Atomic {
         if self.memory.vector != 1 || ty.bytes() != 4 {
             return None;
         }
-        let footprint = Footprint::of(context.device.simd, &self.memory, 4, self.operands.srcs[0], registers, mask)?;
+        let (simd, room) = (context.device.simd, &mut MaybeUninit::uninit());
+        let footprint = Footprint::of(simd, &self.memory, 4, self.operands.srcs[0], registers, mask, room)?;
         let (start, [a, b]) = (footprint.start, self.operand_slots(0));
         let (a, b) = (&registers.row(a).0, &registers.row(b).0);
         let (space, seen_at) = match footprint.space {

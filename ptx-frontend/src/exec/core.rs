@@ -138,7 +138,8 @@ impl Core {
             return Stop::Exited;
         };
         if !warp.has_storage {
-            (*storage, warp.has_storage) = (Storage::take(&warp.frames[0]), true);
+            storage.acquire(&warp.frames[0]);
+            warp.has_storage = true;
         } else if let (Some(_), Some(path)) = (&observer, warp.paths.last()) {
             // Timing has run many other warps since this one.
             storage.file.prefetch(&warp.frames[path.frame as usize], launch.executable.rows_ahead[path.pc as usize]);
@@ -185,7 +186,7 @@ impl Core {
         }
         match stop {
             Stop::Waiting(Wait::Commit) => state.awaiting_commit |= 1 << slot,
-            Stop::Exited => std::mem::take(storage).give_back(),
+            Stop::Exited => storage.release(),
             _ => {}
         }
         stop

@@ -2,6 +2,8 @@
 //!
 //! All here is inlined into its callers, so that it becomes their host's vector code.
 
+use std::mem::MaybeUninit;
+
 use crate::ir::{AddressSpace, MemoryOp};
 use crate::isa::{Registers, Row, SimdLevel, Slot, lanes};
 use crate::machine::{Addresses, LaneMask, WARP_SIZE};
@@ -22,18 +24,18 @@ pub enum Shape {
 /// Aligned accesses of `lane_bytes` each, all in one space and within 4 GiB.
 ///
 /// Every lane's bytes, even an idle lane's, lie in `start..start + span`. The unchecked moves rely on that.
-pub struct Footprint {
+pub struct Footprint<'o> {
     /// Never generic.
     pub space: AddressSpace,
     pub start: u64,
     span: usize,
     lane_bytes: usize,
     shape: Shape,
-    /// From `start`.
-    offsets: Row,
+    /// From `start`. They lie apart, so that the rest can stay in the host's registers.
+    offsets: &'o Row,
 }
 
-impl Footprint {
+impl<'o> Footprint<'o> {
     /// `None` if the lanes are misaligned or far apart. `lane_bytes` is a power of two, and `mask` is not empty.
     #[inline(always)]
     pub fn of(
@@ -43,6 +45,7 @@ impl Footprint {
         address: Slot,
         registers: &Registers,
         mask: LaneMask,
+        room: &'o mut MaybeUninit<Row>,
     ) -> Option<Self> {
         let (first, last) = (mask.trailing_zeros() % WARP_SIZE as u32, (mask | 1).ilog2());
         let (stride, low) = (lane_bytes as u32, registers.row(address));
@@ -81,7 +84,7 @@ impl Footprint {
             start -= window::base(space);
         }
         if start as usize & (lane_bytes - 1) == 0 {
-            Some(Self { space, start, span, lane_bytes, shape, offsets })
+            Some(Self { space, start, span, lane_bytes, shape, offsets: room.write(offsets) })
         } else {
             None
         }
@@ -118,7 +121,8 @@ impl Footprint {
         if self.span <= WARP_SIZE * 16 {
             return test(self.start, self.span);
         }
-        lanes(mask).any(|lane| test(self.start + self.offset(lane) as u64, self.lane_bytes))
+        let (start, offsets, bytes) = (self.start, self.offsets, self.lane_bytes);
+        lanes(mask).any(move |lane| test(start + u64::from(offsets.0[lane]), bytes))
     }
 
     /// The bytes of the span in `memory`, which is indexed by address.
@@ -168,7 +172,7 @@ impl Footprint {
 
 /// A footprint, and memory that has its whole span.
 pub struct Source<'m> {
-    footprint: &'m Footprint,
+    footprint: &'m Footprint<'m>,
     first: *const u8,
 }
 

@@ -68,25 +68,33 @@ pub struct Storage {
 }
 
 impl Storage {
-    /// Storage with room for a kernel's frame.
+    /// Makes empty storage that of a new warp, with room for its kernel's frame.
     #[inline(always)]
-    pub fn take(kernel: &Frame) -> Self {
-        let mut storage = SPARE.try_with(|spare| spare.borrow_mut().pop()).ok().flatten().unwrap_or_default();
-        storage.file.reach(kernel);
-        storage
-    }
-
-    #[inline]
-    pub fn give_back(mut self) {
+    pub fn acquire(&mut self, kernel: &Frame) {
+        _ = SPARE.try_with(|spare| {
+            let mut spare = spare.borrow_mut();
+            if let Some(last) = spare.last_mut() {
+                std::mem::swap(self, last);
+                let rest = spare.len() - 1;
+                spare.truncate(rest);
+            }
+        });
         self.file.rows.clear();
         self.file.predicates.clear();
         self.stack.clear();
+        self.file.reach(kernel);
+    }
+
+    /// Keeps the memory for a later warp, and leaves this empty.
+    #[inline]
+    pub fn release(&mut self) {
         // A thread that is ending has nowhere to keep it.
         _ = SPARE.try_with(|spare| {
             let mut spare = spare.borrow_mut();
             if spare.len() < MOST_SPARE {
-                spare.push(self);
+                spare.push(std::mem::take(self));
             }
         });
+        *self = Self::default();
     }
 }

@@ -1,6 +1,7 @@
 //! Loads and stores. An access whose lanes lie in one allocation moves whole rows; any other goes lane by lane.
 
 use std::array::from_fn;
+use std::mem::MaybeUninit;
 
 pub use super::atomic::Atomic;
 use super::context::{Context, Pause};
@@ -46,8 +47,8 @@ fn by_rows<const BYTES: usize, const WORDS: usize, const STORES: bool>(
     context.device.simd.run(
         #[inline(always)]
         move || {
-            let footprint =
-                Footprint::of(context.device.simd, &transfer.memory, BYTES, transfer.address, registers, mask)?;
+            let (simd, room) = (context.device.simd, &mut MaybeUninit::uninit());
+            let footprint = Footprint::of(simd, &transfer.memory, BYTES, transfer.address, registers, mask, room)?;
             if STORES {
                 transfer.store_rows::<BYTES, WORDS>(&footprint, context, registers, mask)
             } else {
@@ -293,7 +294,7 @@ impl Transfer {
         Some(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn report_local(&self, footprint: &Footprint, context: &mut Context, mask: LaneMask) {
         if context.observer.is_none() {
             return;
@@ -303,7 +304,10 @@ impl Transfer {
             let first = base + u64::from(access::interleaved(start, 0, bytes));
             self.report(context, Space::Local, mask, Addresses::Consecutive(first));
         } else {
-            let offsets = from_fn(|lane| access::interleaved(start + footprint.offset(lane) as u32, lane, bytes));
+            let mut offsets = [0; WARP_SIZE];
+            for (lane, offset) in offsets.iter_mut().enumerate() {
+                *offset = access::interleaved(start + footprint.offset(lane) as u32, lane, bytes);
+            }
             self.report(context, Space::Local, mask, Addresses::Offsets { base, offsets: &offsets });
         }
     }

@@ -251,15 +251,19 @@ fn add_exactly<const STEPS: usize>(
 ) {
     for (n, Column(sums)) in sums.iter_mut().enumerate() {
         outer_loop();
-        // Two chains hide the latency. Starting one from zero makes a negative zero positive, as the hardware does.
-        let mut rest = [0.0; ROWS];
+        // Adding zero makes a negative zero positive, as the hardware does.
+        let mut column = [0.0; ROWS];
+        for row in 0..ROWS {
+            column[row] += float(sums[row]);
+        }
         for (a, Row(b)) in a.iter().zip(b) {
-            for row in 0..ROWS {
+            outer_loop();
+            for (row, sum) in column.iter_mut().enumerate() {
                 let add = |sum: f32, k: usize| multiply_add(float(a[k].0[row]), float(b[4 * n + k]), sum);
-                (sums[row], rest[row]) = (add(add(float(sums[row]), 0), 1).to_bits(), add(add(rest[row], 2), 3));
+                *sum = add(add(add(add(*sum, 0), 1), 2), 3);
             }
         }
-        sums.iter_mut().zip(rest).for_each(|(sum, rest)| *sum = (float(*sum) + rest).to_bits());
+        *sums = bytemuck::cast(column);
     }
 }
 

@@ -81,19 +81,13 @@ pub(super) struct MatrixTransfer {
 impl MatrixTransfer {
     #[inline(always)]
     fn transfer(&self, warp: &mut WarpView<'_, '_>) -> Result<(), Trap> {
-        let addresses = self.rows(warp)?;
-        let oriented = |matrix: &Row| if self.transposed { transpose(matrix) } else { *matrix };
-        for (index, addresses) in addresses.as_chunks::<8>().0[..self.count].iter().enumerate() {
-            let mut matrix = if self.is_store { oriented(warp.source(1 + index)) } else { Row::default() };
-            let shared = warp.shared();
-            for (row, &address) in bytemuck::cast_mut::<_, [[u8; ROW_BYTES]; 8]>(&mut matrix).iter_mut().zip(addresses)
-            {
-                let bytes = &mut shared[address as usize..][..ROW_BYTES];
-                if self.is_store { bytes.copy_from_slice(row) } else { row.copy_from_slice(bytes) }
-            }
-            if !self.is_store {
-                warp.set(index, &oriented(&matrix));
-            }
+        let mut addresses = warp.source(0).0;
+        addresses.iter_mut().for_each(|address| *address = address.wrapping_add_signed(self.offset));
+        self.check(warp, &addresses)?;
+        if self.is_store {
+            self.store(warp, &addresses)
+        } else {
+            self.load(warp, &addresses)
         }
         warp.report(Access {
             op: 0,
@@ -107,11 +101,37 @@ impl MatrixTransfer {
         Ok(())
     }
 
-    /// The shared address of each row, checked.
     #[inline(always)]
-    fn rows(&self, warp: &mut WarpView<'_, '_>) -> Result<[u32; LANES], Trap> {
-        let mut addresses = warp.source(0).0;
-        addresses.iter_mut().for_each(|address| *address = address.wrapping_add_signed(self.offset));
+    fn oriented(&self, matrix: &Row) -> Row {
+        if self.transposed { transpose(matrix) } else { *matrix }
+    }
+
+    #[inline(always)]
+    fn load(&self, warp: &mut WarpView<'_, '_>, addresses: &[u32; LANES]) {
+        // The host is slow to read a vector that it has just stored in pieces, so all are stored first.
+        let (mut matrices, shared) = ([Row::default(); 4], warp.shared());
+        let rows = bytemuck::cast_mut::<_, [[u8; ROW_BYTES]; LANES]>(&mut matrices);
+        for (row, &address) in rows.iter_mut().zip(&addresses[..8 * self.count]) {
+            row.copy_from_slice(&shared[address as usize..][..ROW_BYTES]);
+        }
+        for (index, matrix) in matrices[..self.count].iter().enumerate() {
+            warp.set(index, &self.oriented(matrix));
+        }
+    }
+
+    #[inline(always)]
+    fn store(&self, warp: &mut WarpView<'_, '_>, addresses: &[u32; LANES]) {
+        for (index, addresses) in addresses.as_chunks::<8>().0[..self.count].iter().enumerate() {
+            let (matrix, shared) = (self.oriented(warp.source(1 + index)), warp.shared());
+            for (row, &address) in bytemuck::cast_ref::<_, [[u8; ROW_BYTES]; 8]>(&matrix).iter().zip(addresses) {
+                shared[address as usize..][..ROW_BYTES].copy_from_slice(row);
+            }
+        }
+    }
+
+    /// Checks the shared address of each row.
+    #[inline(always)]
+    fn check(&self, warp: &mut WarpView<'_, '_>, addresses: &[u32; LANES]) -> Result<(), Trap> {
         let (used, size) = (&addresses[..8 * self.count], warp.shared().len());
         let is_outside = |&lane: &usize| window::space_of(warp.source_u64(0, lane)) != AddressSpace::Shared;
         if let Some(lane) = (0..if self.is_generic { used.len() } else { 0 }).find(is_outside) {
@@ -121,7 +141,7 @@ impl MatrixTransfer {
         if last as usize + ROW_BYTES > size || !(bits as usize).is_multiple_of(ROW_BYTES) {
             used.iter().enumerate().try_for_each(|(lane, &address)| check_row(lane, address as usize, size))?;
         }
-        Ok(addresses)
+        Ok(())
     }
 }
 

@@ -128,6 +128,27 @@ fn padded(warp: &WarpView<'_, '_>, first: usize, count: usize) -> [Row; 4] {
     [*row(0), *row(1), *row(2), *row(3)]
 }
 
+/// Does the commonest product by its short route, and tells whether that could.
+#[cfg(target_arch = "x86_64")]
+fn multiply_exactly(warp: &mut WarpView<'_, '_>) -> bool {
+    let simd = SimdLevel::best();
+    simd.run(
+        #[inline(always)]
+        || {
+            let a = [warp.source(0), warp.source(1), warp.source(2), warp.source(3)];
+            let addends = [warp.source(6), warp.source(7), warp.source(8), warp.source(9)];
+            let (b, mut sums) = ([warp.source(4), warp.source(5)], [Row::default(); 4]);
+            let is_exact = super::exact::multiply_add(simd, a, b, addends, &mut sums);
+            if is_exact {
+                for (index, row) in sums.iter().enumerate() {
+                    warp.set(index, row);
+                }
+            }
+            is_exact
+        },
+    )
+}
+
 impl Extension for Mma {
     fn effects(&self) -> Effects {
         Effects { convergent: true, ..Effects::NONE }
@@ -154,6 +175,10 @@ impl Extension for Mma {
     }
 
     fn execute(&self, warp: &mut WarpView<'_, '_>) -> Result<(), Trap> {
+        #[cfg(target_arch = "x86_64")]
+        if self.product == Product::COMMON && self.selector.is_none() && multiply_exactly(warp) {
+            return Ok(());
+        }
         let [a_count, b_count, addend_count] = self.register_counts();
         SimdLevel::best().run(
             #[inline(always)]

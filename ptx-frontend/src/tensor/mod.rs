@@ -4,6 +4,8 @@ mod copy;
 mod dot;
 mod double;
 mod element;
+#[cfg(target_arch = "x86_64")]
+mod exact;
 mod fragment;
 mod map_edit;
 mod matrix_move;
@@ -17,6 +19,7 @@ mod tests;
 mod wgmma;
 mod wmma;
 
+pub(crate) use dot::outer_loop;
 pub(crate) use product::widen_halves;
 pub use tensor_map::{ElementType, TensorMap, TensorShape, Traversal};
 

@@ -56,3 +56,36 @@ proptest! {
         }
     }
 }
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn the_short_route_gives_the_general_one_s_bits_or_declines() {
+    use super::product::{Product, Tile};
+
+    let (mut state, mut served) = (1u64, 0);
+    let mut below = |bound: u32| {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (state >> 33) as u32 % bound
+    };
+    for case in 0..3000 {
+        let scales = [below(36) as i32 - 24, below(36) as i32 - 24];
+        let (bits, addend_bits, addend_shift) = (below(11), below(25), below(4) as i32 - 1);
+        let mut value = |bits: u32, scale: i32| {
+            let special = [f32::NAN, f32::INFINITY, 3e38, 1e-42].get(below(20_000) as usize).copied();
+            let magnitude = special.unwrap_or(below((1 << bits) + 1) as f32 * power_of_two(scale));
+            magnitude.to_bits() | below(2) << 31
+        };
+        let mut halves =
+            |scale| Row(std::array::from_fn(|_| narrow(value(bits, scale)) | narrow(value(bits, scale)) << 16));
+        let (a, b) = ([scales[0]; 4].map(&mut halves), [scales[1]; 2].map(&mut halves));
+        let sums = [(); 4].map(|()| Row([(); 32].map(|()| value(addend_bits, scales[0] + scales[1] + addend_shift))));
+        let mut tile = [Tile { b: [b[0], b[1], Row::default(), Row::default()], sums }];
+        Product::COMMON.apply(&a, None, &mut tile);
+        let mut short = [Row::default(); 4];
+        if super::exact::multiply_add(SimdLevel::best(), a.each_ref(), b.each_ref(), sums.each_ref(), &mut short) {
+            assert_eq!(short, tile[0].sums, "case {case}");
+            served += 1;
+        }
+    }
+    assert!(!SimdLevel::best().has_avx512() || (500..2500).contains(&served), "it served {served}");
+}

@@ -8,6 +8,7 @@ use super::{AddressMode, ChannelKind, Lanes, Shape, each, mask_of};
 use crate::exec::WarpView;
 use crate::isa::{LANES, Row};
 use crate::machine::LaneMask;
+use crate::tensor::outer_loop;
 
 const EXPONENT: u32 = 0x7f80_0000;
 /// The bits that a filter keeps below the largest texel's exponent.
@@ -26,7 +27,7 @@ pub(super) fn fetch(warp: &mut WarpView<'_, '_>, texels: &Texels<'_>, x: usize, 
     {
         return None;
     }
-    let (x, y) = (position(texels, warp.source(x), 0, pick)?, position(texels, warp.source(x + 1), 1, pick)?);
+    let (Row(x), Row(y)) = (position(texels, warp.source(x), 0, pick)?, position(texels, warp.source(x + 1), 1, pick)?);
     let (shift, pitch) = (if pick == Pick::Index { 0 } else { 8 }, level.pitch as u32);
     let (left, top) = (each(|lane| (x[lane] >> shift).wrapping_mul(bytes)), each(|lane| y[lane] >> shift));
     let mut results = [Row::default(); 4];
@@ -48,7 +49,7 @@ pub(super) fn fetch(warp: &mut WarpView<'_, '_>, texels: &Texels<'_>, x: usize, 
                 region.gather(base, &lower[0]),
                 region.gather(base, &lower[1]),
             ];
-            *result = Row(blend(&quad, &weights, texels.lanes)?);
+            *result = blend(&quad, &weights, texels.lanes)?;
         }
         if warp.is_observed() {
             let columns = [(&left, u32::MAX), (&right, mask_of(|lane| across[lane] != 0))];
@@ -83,7 +84,7 @@ fn offsets(column: &Lanes<u32>, row: &Lanes<u32>, pitch: u32) -> Lanes<u32> {
 
 /// A coordinate as an index, or else in 256ths of a texel; `None` if a lane's needs an address mode other than clamp.
 #[inline(always)]
-fn position(texels: &Texels<'_>, Row(bits): &Row, axis: usize, pick: Pick) -> Option<Lanes<u32>> {
+fn position(texels: &Texels<'_>, Row(bits): &Row, axis: usize, pick: Pick) -> Option<Row> {
     let size = texels.image.levels[0].size[axis];
     let (mut position, mut last) = (*bits, size.checked_sub(1)?);
     if pick != Pick::Index {
@@ -92,27 +93,30 @@ fn position(texels: &Texels<'_>, Row(bits): &Row, axis: usize, pick: Pick) -> Op
         let fixed = fixed_point(bits, &[size as i32; LANES], is_normalized, mode, pick);
         last = last << 8 | if pick == Pick::Nearest { 255 } else { 0 };
         if mode == AddressMode::Clamp {
-            return Some(each(|lane| (fixed[lane].max(0) as u32).min(last)));
+            return Some(Row(each(|lane| (fixed[lane].max(0) as u32).min(last))));
         }
         position = each(|lane| fixed[lane] as u32);
     }
-    (mask_of(|lane| position[lane] > last) & texels.lanes == 0).then_some(position)
+    (mask_of(|lane| position[lane] > last) & texels.lanes == 0).then_some(Row(position))
 }
 
 /// `None` if a lane meets an infinity, a NaN or only tiny values.
 #[inline(always)]
-fn blend(texels: &[Lanes<u32>; 4], weights: &[Lanes<i32>; 4], lanes: LaneMask) -> Option<Lanes<u32>> {
-    let exponent = |tap: usize, lane: usize| texels[tap][lane] & EXPONENT;
-    let counted = |tap: usize, lane: usize| {
-        if (weights[tap][lane] != 0) | (exponent(tap, lane) == EXPONENT) { exponent(tap, lane) } else { 0 }
-    };
-    let top = each(|lane| counted(0, lane).max(counted(1, lane)).max(counted(2, lane).max(counted(3, lane))));
+fn blend(texels: &[Lanes<u32>; 4], weights: &[Lanes<i32>; 4], lanes: LaneMask) -> Option<Row> {
+    let mut top = [0; LANES];
+    for (texels, weights) in texels.iter().zip(weights) {
+        outer_loop();
+        for lane in 0..LANES {
+            let exponent = texels[lane] & EXPONENT;
+            top[lane] = top[lane].max(if (weights[lane] != 0) | (exponent == EXPONENT) { exponent } else { 0 });
+        }
+    }
     let is_positive_zero = |lane: usize| texels[0][lane] | texels[1][lane] | texels[2][lane] | texels[3][lane] == 0;
     let least = (KEPT_BITS + 10) << 23;
     if mask_of(|lane| (top[lane] == EXPONENT) | ((top[lane] < least) & !is_positive_zero(lane))) & lanes != 0 {
         return None;
     }
-    Some(each(|lane| {
+    Some(Row(each(|lane| {
         let top = top[lane].max(least);
         let to_units = f32::from_bits(((254 + KEPT_BITS) << 23) - top);
         let term = |tap: usize| {
@@ -121,5 +125,5 @@ fn blend(texels: &[Lanes<u32>; 4], weights: &[Lanes<i32>; 4], lanes: LaneMask) -
         };
         let sum = round_half_away((term(0) + term(1)) + (term(2) + term(3)), 23);
         (sum as f32 * f32::from_bits(top - ((KEPT_BITS + 8) << 23))).to_bits()
-    }))
+    })))
 }

@@ -1,6 +1,8 @@
 //! Asynchronous copies. Their bytes move at once, which no correct program can tell; only timing and the `mbarrier`
 //! that they signal take longer.
 
+use std::mem::MaybeUninit;
+
 use super::mbarrier::Signal;
 use super::{Builtin, ORDERED, Pointer, TOUCHES_MEMORY};
 use crate::exec::access::check_alignment;
@@ -29,20 +31,19 @@ impl Pointer {
     }
 }
 
+const COPY_LOAD: AccessKind = AccessKind::AsyncLoad(AsyncGroup::Copy);
+const COPY_STORE: AccessKind = AccessKind::AsyncStore(AsyncGroup::Copy);
+
 /// `cp.async`: the third source is how many of the `bytes` come from memory. The rest are zeros.
 pub fn small(to: Pointer, from: Pointer, bytes: u32, hint: CacheHint) -> Builtin {
     let ends = [to.memory_op(bytes, hint), from.memory_op(bytes, hint)];
-    let (load, store) = (AccessKind::AsyncLoad(AsyncGroup::Copy), AccessKind::AsyncStore(AsyncGroup::Copy));
     Builtin::new("LDGSTS", Unit::Memory, TOUCHES_MEMORY, move |warp| {
         let (op, mask, size) = (warp.first_op, warp.lanes, bytes as usize);
-        if let Some((target, source, seen_at)) = warp.context.device.simd.run(
+        let copied = warp.context.device.simd.run(
             #[inline(always)]
             || copy_whole(warp, &ends, size),
-        ) {
-            let access =
-                |kind, space, addresses| Access { op, kind, space, hint, lanes: mask, lane_bytes: bytes, addresses };
-            warp.context.report(&access(load, Space::Global, source.addresses(seen_at)));
-            warp.context.report(&access(store, Space::Shared, target.addresses(target.start)));
+        );
+        if copied.is_some() {
             return Ok(());
         }
         let (targets, sources, mut readers) = (warp.addresses(to), warp.addresses(from), 0);
@@ -56,19 +57,20 @@ pub fn small(to: Pointer, from: Pointer, bytes: u32, hint: CacheHint) -> Builtin
             check_alignment(lane, targets[lane], size)?;
             warp.write(lane, to.space, targets[lane], value)?;
         }
-        warp.context.report_lanes(Some(op), load, &ends[1], readers, &sources);
-        warp.context.report_lanes(Some(op), store, &ends[0], mask, &targets);
+        warp.context.report_lanes(Some(op), COPY_LOAD, &ends[1], readers, &sources);
+        warp.context.report_lanes(Some(op), COPY_STORE, &ends[0], mask, &targets);
         Ok(())
     })
 }
 
-/// The usual `cp.async`: every lane copies all its bytes, from one allocation that the SM has not stored to. Gives
-/// both footprints, and where timing sees the source.
+/// The usual `cp.async`: every lane copies all its bytes, from one allocation that the SM has not stored to. For any
+/// other, it changes nothing and gives `None`.
 #[inline(always)]
-fn copy_whole(warp: &mut WarpView<'_, '_>, ends: &[MemoryOp; 2], bytes: usize) -> Option<(Footprint, Footprint, u64)> {
-    let simd = warp.context.device.simd;
-    let target = Footprint::of(simd, &ends[0], bytes, warp.operands.srcs[0], &warp.registers, warp.lanes)?;
-    let source = Footprint::of(simd, &ends[1], bytes, warp.operands.srcs[1], &warp.registers, warp.lanes)?;
+fn copy_whole(warp: &mut WarpView<'_, '_>, ends: &[MemoryOp; 2], bytes: usize) -> Option<()> {
+    let (simd, srcs, mask) = (warp.context.device.simd, &warp.operands.srcs, warp.lanes);
+    let [first_room, second_room] = &mut [MaybeUninit::uninit(); 2];
+    let target = Footprint::of(simd, &ends[0], bytes, srcs[0], &warp.registers, mask, first_room)?;
+    let source = Footprint::of(simd, &ends[1], bytes, srcs[1], &warp.registers, mask, second_room)?;
     let filled = warp.source(2);
     let region =
         warp.memory().region(source.start).filter(|region| region.contains(source.start, source.span() as u64))?;
@@ -85,8 +87,11 @@ fn copy_whole(warp: &mut WarpView<'_, '_>, ends: &[MemoryOp; 2], bytes: usize) -
             Err(_) => region.read(address, into),
         }
     }
-    let seen_at = region.timing_address(source.start);
-    Some((target, source, seen_at))
+    let (op, hint, lane_bytes) = (warp.first_op, ends[0].hint, bytes as u32);
+    let access = |kind, space, addresses| Access { op, kind, space, hint, lanes: mask, lane_bytes, addresses };
+    warp.context.report(&access(COPY_LOAD, Space::Global, source.addresses(region.timing_address(source.start))));
+    warp.context.report(&access(COPY_STORE, Space::Shared, target.addresses(target.start)));
+    Some(())
 }
 
 /// `cp.async.bulk` or `cp.reduce.async.bulk`. The third source is the size, and the last the blocks of a multicast.

@@ -73,6 +73,7 @@ pub fn as_offsets(lanes: &Lanes, added: u32, alignment: u32) -> Option<Offsets> 
 
 /// # Safety
 /// As for [`super::gather`], of whole words.
+#[inline]
 #[target_feature(enable = "avx512f")]
 pub unsafe fn gather<const WORDS: usize>(first: *const u8, offsets: &Row, span: usize) -> [Row; WORDS] {
     // SAFETY: a row is two vectors of any bits, and the masks keep the loads within the span.
