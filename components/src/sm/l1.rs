@@ -17,7 +17,7 @@ use crate::memory::{
 /// Stands for a read that no warp waits for.
 const NOBODY: Waiter = Waiter(u32::MAX);
 /// A window that looks up more lines than this is likely to touch most sets.
-const MANY_LINES: u32 = 48;
+const MANY_LINES: u32 = 24;
 const CONSTANT_WAYS: u32 = 4;
 const CONSTANT_MSHRS: u32 = 8;
 /// A fetch's id holds its MSHR, and above that the low bits of its cycle.

@@ -15,7 +15,7 @@ pub(super) const SHORTEST_WINDOW: u64 = 16;
 /// A warp with no more runs left than this is likely to need the executor soon.
 const RUNS_AHEAD: usize = 1;
 /// The entries of a trace that a warp is likely to reach soon.
-const ENTRIES_AHEAD: usize = 16;
+const ENTRIES_AHEAD: usize = 24;
 
 impl Sm {
     /// Each step follows the pointers that the one before has asked for.

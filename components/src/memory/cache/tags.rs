@@ -180,12 +180,13 @@ impl Tags {
         }
     }
 
-    /// The same for every set.
+    /// Loads every set. The host would drop most of so many prefetches, so this reads a word of each of its lines.
     pub fn warm_all(&self) {
-        warm(&self.blocks[..]);
+        let mixed = self.blocks.iter().fold(0, |mixed, block| mixed ^ block.tags[0] ^ u32::from(block.ranks[0]));
+        std::hint::black_box(mixed);
     }
 
-    /// The same for all of a set but its tags.
+    /// Asks the host to start loading all of a set but its tags.
     #[inline(always)]
     pub fn warm_lines(&self, set: usize) {
         if let Some(block) = self.blocks.get(self.first_block(set)) {
