@@ -52,7 +52,8 @@ __global__ void __launch_bounds__(256) run_wgmma(Span* spans, unsigned zero, int
     __shared__ __align__(1024) uint4 tiles[(64 + 256) * 8];
     for (int i = threadIdx.x; i < (64 + 256) * 8; i += blockDim.x) tiles[i] = uint4{};
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
-    const uint64_t a = tile_descriptor(tiles), b = tile_descriptor(tiles + 64 * 8);
+    // Passing them through a shuffle keeps ptxas from computing them again inside the loop.
+    const uint64_t a = __shfl_sync(~0u, tile_descriptor(tiles), 0), b = __shfl_sync(~0u, tile_descriptor(tiles + 64 * 8), 0);
     const uint4 fragment{zero, zero * threadIdx.x, zero, zero};
     float d[N / 2] = {};
     const long long begin = start_timing();

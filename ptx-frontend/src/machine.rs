@@ -57,9 +57,9 @@ pub struct MachineOp {
     /// Whether it is an atomic whose lanes are combined where they share an address, and so cost as one.
     #[doc(hidden)]
     pub merges_lanes: bool,
-    /// Whether an atomic is a floating-point one, whose lanes take longer turns.
+    /// What an atomic computes in.
     #[doc(hidden)]
-    pub is_floating: bool,
+    pub arithmetic: Arithmetic,
     /// Whether an atomic carries a second operand, to compare with.
     #[doc(hidden)]
     pub compares: bool,
@@ -72,6 +72,16 @@ pub struct MachineOp {
     /// Whether it is a barrier at which the warp waits for its block.
     #[doc(hidden)]
     pub awaits_block: bool,
+}
+
+/// The numbers of an atomic, on which the length of its turns depends.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[doc(hidden)]
+pub enum Arithmetic {
+    #[default]
+    Integer,
+    Float,
+    Double,
 }
 
 impl MachineOp {
@@ -91,7 +101,7 @@ impl MachineOp {
             flow: Flow::Next,
             line: 0,
             merges_lanes: false,
-            is_floating: false,
+            arithmetic: Arithmetic::Integer,
             compares: false,
             reads_constants: false,
             is_guarded: false,
@@ -173,6 +183,8 @@ pub enum Unit {
         work: MatrixWork,
         /// This warp's share of the operand bytes that the warpgroup reads from shared memory.
         shared_bytes: u32,
+        /// Whether A is among them, and not in registers.
+        is_a_shared: bool,
     },
     /// Closes the warp's current group of asynchronous operations.
     Commit(AsyncGroup),

@@ -1,6 +1,7 @@
 //! What travels through the memory system: a [`Request`] for part of one line, and its [`Reply`].
 
 use heddle_engine::{Duplex, JobId, Message};
+use heddle_ptx::machine::Arithmetic;
 use serde::{Deserialize, Serialize};
 
 use super::{SECTOR_BYTES, Sectors};
@@ -146,9 +147,9 @@ pub struct Request {
     /// The most lanes of an atomic that share one address, and so take turns.
     #[doc(hidden)]
     pub depth: u8,
-    /// Whether an atomic is a floating-point one, whose turns take longer.
+    /// What an atomic computes in.
     #[doc(hidden)]
-    pub floating: bool,
+    pub arithmetic: Arithmetic,
 }
 
 impl Request {

@@ -3,7 +3,7 @@
 //! Each of these is a queue that serves in order at a fixed rate, so it is enough to know when it will be free.
 
 use heddle_engine::{Context, Cycle, NEVER};
-use heddle_ptx::machine::{AccessKind, AsyncGroup, CacheHint, Space, WARP_SIZE};
+use heddle_ptx::machine::{AccessKind, Arithmetic, AsyncGroup, CacheHint, Space, WARP_SIZE};
 use serde::{Deserialize, Serialize};
 
 use super::Sm;
@@ -170,11 +170,11 @@ impl Sm {
         let (origin, target) = (self.origin(index), self.target(index, access.kind));
         let waiter = target.map(|target| Waiter::new(index, target));
         let warp = &mut self.warps[index];
-        let (is_floating, second_operand) = if matches!(access.kind, AccessKind::Atomic | AccessKind::Reduce) {
+        let (arithmetic, second_operand) = if matches!(access.kind, AccessKind::Atomic | AccessKind::Reduce) {
             let op = &self.residents[usize::from(warp.resident)].program.code.ops[access.op as usize];
-            (op.is_floating, if op.compares { SECTOR_BYTES as u16 } else { 0 })
+            (op.arithmetic, if op.compares { SECTOR_BYTES as u16 } else { 0 })
         } else {
-            (false, 0)
+            (Arithmetic::Integer, 0)
         };
         let lines = warp.entry as usize..warp.entry as usize + usize::from(access.lines);
         warp.entry = lines.end as u32;
@@ -183,7 +183,7 @@ impl Sm {
         for entry in &warp.trace.entries[lines] {
             if let Entry::Line(line) = entry {
                 let mut request = request_for(access, line, origin);
-                request.floating = is_floating;
+                request.arithmetic = arithmetic;
                 request.wire_bytes += second_operand;
                 owed += u32::from(self.l1.offer(request, path, waiter, &mut around) == Served::Later);
             }

@@ -43,7 +43,9 @@ parameters! {
         /// The latency of an `mma` beyond what its size adds.
         latency: u32 [cycles] = 9,
         /// From the end of a `wgmma`'s arithmetic to its result, or None if there is no `wgmma`.
-        async_latency: Option<u32> [cycles] = Some(43),
+        async_latency: Option<u32> [cycles] = Some(33),
+        /// What a `wgmma` takes beyond that to read A from shared memory.
+        shared_operand: u32 [cycles] = 10,
     }
 }
 

@@ -123,8 +123,9 @@ impl Pipes {
                 interval: cycles + self.tensor.overhead,
                 latency: self.tensor.latency + (4 * cycles).min(16).max(cycles),
             }),
-            Unit::AsyncTensor { work, .. } => {
-                let latency = self.tensor.async_latency.ok_or("tensor core for wgmma")?;
+            Unit::AsyncTensor { work, is_a_shared, .. } => {
+                let latency = self.tensor.async_latency.ok_or("tensor core for wgmma")?
+                    + if is_a_shared { self.tensor.shared_operand } else { 0 };
                 Ok(Cost { pipe: Pipe::Tensor as u8, interval: self.matrix_cycles(work)?, latency })
             }
             Unit::Commit(AsyncGroup::Copy | AsyncGroup::Bulk) if !self.async_copy => {

@@ -164,7 +164,8 @@ impl Extension for Wgmma {
         let element = self.product.a.family().unwrap_or(MatrixElement::F16);
         let work = MatrixWork { element, multiply_adds: 16 * 8 * self.tiles as u32 * 256 / self.product.a.bits() };
         let core_matrices = if self.a_in_registers { 0 } else { 16 } + self.tiles * self.depth();
-        let unit = Unit::AsyncTensor { work, shared_bytes: (core_matrices * 8 * ROW_BYTES / 4) as u32 };
+        let shared_bytes = (core_matrices * 8 * ROW_BYTES / 4) as u32;
+        let unit = Unit::AsyncTensor { work, shared_bytes, is_a_shared: !self.a_in_registers };
         let mnemonic = match element {
             MatrixElement::Fp8 => "QGMMA",
             MatrixElement::Int8 => "IGMMA",

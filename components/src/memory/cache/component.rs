@@ -95,6 +95,8 @@ struct Cache {
     owed: u32,
     /// Whether the first request of each side waits for a fill.
     blocked: [bool; 2],
+    /// The side that goes next if both have a request.
+    turn: Side,
     latency: Cycle,
     queue: usize,
     write: WritePolicy,
@@ -213,6 +215,7 @@ impl Cache {
                 self.core.warm(later.address);
             }
             self.keep_coherent(context, &request, side);
+            self.turn = if side == Side::Own { Side::Twin } else { Side::Own };
         } else {
             self.blocked[side as usize] = true;
             self.counters.of(request.origin.job()).stalls += 1;
@@ -384,6 +387,7 @@ impl Component for Cache {
             twin_peers: build.peers("twin"),
             owed: 0,
             blocked: [false; 2],
+            turn: Side::Twin,
             latency: parameters.latency.into(),
             queue: parameters.queue as usize,
             write: parameters.write,
@@ -406,11 +410,10 @@ impl Component for Cache {
             self.take_replies(context, side);
             sides.retain(side, false);
         }
-        let (mut sides, mut turn) = (self.above.due(context), Side::Twin);
-        while let Some(side) = sides.pick(turn) {
+        let mut sides = self.above.due(context);
+        while let Some(side) = sides.pick(self.turn) {
             let served = self.take_request(context, side);
             sides.retain(side, served & (self.above.input(side).ready_at(context) <= context.now()));
-            turn = if side == Side::Own { Side::Twin } else { Side::Own };
         }
     }
 

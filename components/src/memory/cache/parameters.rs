@@ -45,6 +45,8 @@ parameters! {
         atomic_overhead: f64 [cycles] = 0.0,
         /// What each sector after the first adds to that, if the old values are returned.
         atomic_return: f64 [cycles] = 0.0,
+        /// What each sector adds to that, if it holds 64-bit floating-point values.
+        double_atomic_overhead: f64 [cycles] = 0.0,
         /// From one floating-point atomic to the next on the same address.
         float_atomic_latency: u32 [cycles] = 3,
         /// For how long after a read up to three more of its sectors share its look-up and its reply.

@@ -1,6 +1,7 @@
 //! How long requests hold a cache's tags, data banks and atomic unit.
 
 use heddle_engine::{Cycle, Result, ensure};
+use heddle_ptx::machine::Arithmetic;
 use serde::{Deserialize, Serialize};
 
 use super::parameters::CacheParameters;
@@ -21,6 +22,7 @@ pub(super) struct Pipeline {
     atomic_sector: u64,
     atomic_turn: u64,
     atomic_return: u64,
+    double_sector: u64,
     float_turn: u64,
     /// The line of the last floating-point atomic, and when its result is ready.
     last_float: (u64, u64),
@@ -39,6 +41,7 @@ impl Pipeline {
             atomic_sector: ticks("atomic_rate", SECTOR_BYTES, parameters.atomic_rate)?,
             atomic_turn: (parameters.atomic_overhead.min(1e6) * TICKS as f64).round() as u64,
             atomic_return: (parameters.atomic_return.min(1e6) * TICKS as f64).round() as u64,
+            double_sector: (parameters.double_atomic_overhead.min(1e6) * TICKS as f64).round() as u64,
             float_turn: u64::from(parameters.float_atomic_latency) * TICKS,
             last_float: (0, 0),
         })
@@ -71,9 +74,11 @@ impl Pipeline {
             (turns * self.tag).max(turns * self.atomic_turn + u64::from(request.sector_turns()) * self.atomic_sector);
         let returned = if request.operation.is_answered() { request.sectors.count().saturating_sub(1) } else { 0 };
         let work = work + u64::from(returned) * self.atomic_return;
-        if !request.floating {
-            return start + work;
-        }
+        let work = match request.arithmetic {
+            Arithmetic::Integer => return start + work,
+            Arithmetic::Double => work + u64::from(request.sector_turns()) * self.double_sector,
+            Arithmetic::Float => work,
+        };
         let (line, ready) = self.last_float;
         let start = if line == request.address { start.max(ready) } else { start };
         self.last_float = (request.address, start + turns * self.float_turn);

@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::emit::{Emitter, Reads, Shared};
 use super::sequences::{LOAD_ARGUMENT, SHARED_ATOMIC_LOOP, SHARED_COUNT, SHARED_WINDOW, WARP_ATOMIC, WARP_REDUCTION};
 use crate::ir::{AddressSpace, AtomicOp, Inst, MemoryOp, Opcode};
-use crate::machine::{MachineOp, Unit};
+use crate::machine::{Arithmetic, MachineOp, Unit};
 use crate::passes::analysis::Spread;
 
 const CONSTANT_LINE_BYTES: u64 = 64;
@@ -40,8 +40,12 @@ pub fn select(
     };
     reads.extend(inst.srcs[1..].iter().flat_map(|&source| emitter.read_register(source)));
     let op = MachineOp::new(mnemonic, Unit::Memory, inst.dsts.iter().map(|&reg| reg.into()), reads);
-    let is_floating = matches!(inst.opcode, Opcode::Atomic(..)) && memory.ty.is_float();
-    vec![MachineOp { is_floating, compares: matches!(inst.opcode, Opcode::Atomic(_, AtomicOp::Cas)), ..op }]
+    let arithmetic = match inst.opcode {
+        Opcode::Atomic(..) if memory.ty.is_float() && memory.ty.bytes() == 8 => Arithmetic::Double,
+        Opcode::Atomic(..) if memory.ty.is_float() => Arithmetic::Float,
+        _ => Arithmetic::Integer,
+    };
+    vec![MachineOp { arithmetic, compares: matches!(inst.opcode, Opcode::Atomic(_, AtomicOp::Cas)), ..op }]
 }
 
 /// At a fixed address, only the first load of a line can miss, and the others stay off the memory pipe.
