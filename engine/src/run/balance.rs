@@ -10,8 +10,9 @@ const REVIEW_NANOSECONDS: u64 = 500_000;
 const REVIEW_WINDOWS: u64 = 64;
 /// Work is shared once that saves this much a window, and taken back when it saves under half of it.
 const WORTH_SHARING_NANOSECONDS: u64 = 4_000;
-/// Timed windows before loads are trusted enough to move islands between busy workers.
+/// Loads are trusted enough to move islands between busy workers after this many timed windows, or this much timed work.
 const WINDOWS_TO_REBALANCE: u64 = 32;
+const NANOSECONDS_TO_REBALANCE: u64 = 10_000_000;
 /// Islands are moved if the busiest worker has this much more than its share. Stealing evens out the rest.
 const TOLERATED_IMBALANCE: f64 = 1.06;
 
@@ -25,6 +26,7 @@ pub(super) struct Balancer {
     work: u64,
     saving: u64,
     windows_since_rebalance: u64,
+    work_since_rebalance: u64,
 }
 
 impl Balancer {
@@ -44,6 +46,7 @@ impl Balancer {
         self.windows += 1;
         self.windows_since_rebalance += 1;
         self.work += sample.work;
+        self.work_since_rebalance += sample.work;
         self.saving += sample.work - sample.span(workers);
     }
 
@@ -60,10 +63,12 @@ impl Balancer {
         let share = self.always_share || self.saving >= needed * self.windows;
         let active = if share { crew.workers.len() } else { 1 };
         (self.windows, self.work, self.saving) = (0, 0, 0);
-        if active == crew.active && self.windows_since_rebalance < WINDOWS_TO_REBALANCE {
+        let is_trusted = self.windows_since_rebalance >= WINDOWS_TO_REBALANCE
+            || self.work_since_rebalance >= NANOSECONDS_TO_REBALANCE;
+        if active == crew.active && !is_trusted {
             return None;
         }
-        self.windows_since_rebalance = 0;
+        (self.windows_since_rebalance, self.work_since_rebalance) = (0, 0);
         let fade = |island| {
             let load = &mut crew.island_mut(island).load;
             std::mem::replace(load, *load / 2)

@@ -38,15 +38,23 @@ impl Barrier {
             return;
         }
         let is_over = |state: usize| state & !SLEEPERS != round;
-        for spin in 1..=SPINS {
-            if is_over(self.state.load(Acquire)) {
-                return;
-            }
-            if spin % SPINS_PER_YIELD == 0 { yield_now() } else { spin_loop() }
+        if spin_until(|| is_over(self.state.load(Acquire))) {
+            return;
         }
         let mut bed = self.bed.lock().unwrap_or_else(PoisonError::into_inner);
         while !is_over(self.state.load(Acquire)) && !is_over(self.state.fetch_or(SLEEPERS, AcqRel)) {
             bed = self.alarm.wait(bed).unwrap_or_else(PoisonError::into_inner);
         }
     }
+}
+
+/// Waits a short while for something that another thread does, and says whether it has.
+pub(super) fn spin_until(is_done: impl Fn() -> bool) -> bool {
+    for spin in 1..=SPINS {
+        if is_done() {
+            return true;
+        }
+        if spin % SPINS_PER_YIELD == 0 { yield_now() } else { spin_loop() }
+    }
+    false
 }

@@ -34,6 +34,6 @@ mod sync {
     pub use std::sync::{Condvar, Mutex};
     pub use std::thread::yield_now;
 
-    /// About 100 microseconds, which is longer than it takes to wake a sleeping thread.
-    pub const SPINS: usize = 4096;
+    /// About a millisecond, which is how long a virtual machine can take to wake a sleeping thread.
+    pub const SPINS: usize = 1 << 15;
 }

@@ -1,6 +1,6 @@
 //! The threads that share a run. They live as long as the simulation, and sleep at the barrier between runs.
 
-use super::barrier::Barrier;
+use super::barrier::{Barrier, spin_until};
 use super::conductor::{Conductor, Step};
 use super::crew::Crew;
 use super::island::Island;
@@ -13,6 +13,7 @@ use crossbeam::atomic::AtomicCell;
 use crossbeam::deque::{self, Steal, Stealer};
 use crossbeam::utils::CachePadded;
 use parking_lot::{Mutex, RwLock, RwLockWriteGuard};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 use std::time::Instant;
@@ -47,6 +48,8 @@ struct Shared {
     /// Each worker's mail, which whoever runs one of its islands reads.
     posts: Vec<CachePadded<RwLock<Post>>>,
     stealers: Vec<Stealer<Box<Island>>>,
+    /// The last window whose islands each thread has queued. It only tells a thief whether to look yet.
+    queued: Vec<CachePadded<AtomicU64>>,
 }
 
 impl Pool {
@@ -63,6 +66,7 @@ impl Pool {
             mailboxes: (0..2 * threads * threads).map(|_| CachePadded::default()).collect(),
             posts: (0..threads).map(|_| RwLock::new(Post::new(islands)).into()).collect(),
             stealers: queues.iter().map(Queue::stealer).collect(),
+            queued: (0..threads).map(|_| CachePadded::default()).collect(),
         });
         // A helper only goes to the barrier once all have started, so that a failure strands none there.
         let (mut helpers, mut starters) = (Vec::new(), Vec::new());
@@ -157,8 +161,11 @@ impl Shared {
         while let Some(island) = worker.ready.pop() {
             queue.push(worker.release(island as usize));
         }
+        self.queued[index].store(number, Ordering::Release);
         worker.run_all(&post, window, |_| queue.pop());
         for victim in (index + 1..self.posts.len()).chain(0..index) {
+            // A thread that is late has the most to spare.
+            spin_until(|| self.queued[victim].load(Ordering::Acquire) == number);
             while !self.stealers[victim].is_empty() {
                 if let Steal::Success(mut island) = self.stealers[victim].steal() {
                     worker.run(&mut island, &self.posts[victim].read(), window);
