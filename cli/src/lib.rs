@@ -1,6 +1,9 @@
 #![doc = include_str!("../library.md")]
 #![deny(unsafe_code)]
 
+#[cfg(feature = "allocator")]
+#[expect(unsafe_code, reason = "an allocator hands out raw memory")]
+mod allocator;
 mod commands;
 mod fingerprint;
 #[expect(unsafe_code, reason = "it works with the dynamic loader, and patches a program's code")]
@@ -26,11 +29,6 @@ pub use heddle_components::TOPOLOGIES;
 pub use heddle_components::gpu::KernelRecord;
 pub use heddle_cuda::{Error, Launch, Module, Settings, Simulation};
 pub use heddle_engine::Topology;
-
-/// A simulation touches tens of megabytes in its first moments, which this allocator takes in huge pages. The CUDA
-/// program keeps its own `malloc`.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Runs the command that this process's arguments name.
 ///
