@@ -13,11 +13,14 @@ use crate::memory::cache::{CacheCore, Eviction, Geometry, Lookup};
 use crate::memory::{
     CacheHint, Downstream, Kind, LINE_BYTES, MemoryPort, Operation, Origin, Reply, Request, Sectors, Translator,
 };
+use crate::warm::warm;
 
 /// Stands for a read that no warp waits for.
 const NOBODY: Waiter = Waiter(u32::MAX);
 /// A window that looks up more lines than this is likely to touch most sets.
 const MANY_LINES: u32 = 24;
+/// How many of the lines that wait are asked of the host ahead.
+const WARMED_LINES: usize = 6;
 const CONSTANT_WAYS: u32 = 4;
 const CONSTANT_MSHRS: u32 = 8;
 /// A fetch's id holds its MSHR, and above that the low bits of its cycle.
@@ -355,10 +358,21 @@ impl L1 {
                 && let Some(served) = self.try_line(&line, around)
             {
                 self.queue_of(path).pop_front();
+                self.warm_queue(path);
                 if served == Served::Now {
                     self.completed.push_back((line.waiter, around.context.now() + self.fill_latency));
                 }
             }
+        }
+    }
+
+    /// Asks the host for a line that waits further back, and for the set of one that it has loaded by now.
+    #[inline(always)]
+    fn warm_queue(&mut self, path: Path) {
+        let queue = self.queue_of(path);
+        queue.get(WARMED_LINES - 1).into_iter().for_each(warm);
+        if let Some(address) = queue.get(WARMED_LINES / 2 - 1).map(|line| line.request.address) {
+            self.data.warm(address);
         }
     }
 
@@ -403,6 +417,7 @@ impl L1 {
         if self.is_warm {
             self.data.warm_all();
         }
+        self.waiting.iter().take(WARMED_LINES).for_each(warm);
         let mut warps = 0;
         for reply in self.port.upcoming(context) {
             warps |= 1 << (reply.origin.warp % 64);

@@ -78,6 +78,8 @@ pub(super) struct Worker {
     pub islands: Vec<Option<Box<Island>>>,
     /// The islands with mail or an event in this window.
     pub ready: Vec<u32>,
+    /// For each stride, the order turns round with every window: the islands that ran last are still in the host's cache.
+    is_reversed: [bool; 2],
     schedule: Schedule,
     /// Room to sort mail in.
     keys: Vec<u64>,
@@ -99,6 +101,7 @@ impl Worker {
             },
             islands: (0..islands).map(|_| None).collect(),
             ready: Vec::new(),
+            is_reversed: [false; 2],
             keys: Vec::new(),
             schedule: Schedule { due: vec![Time::NEVER; islands], armed: vec![0; islands.div_ceil(64)], doubles },
         }
@@ -161,6 +164,11 @@ impl Worker {
             }
         }
         self.summary.next_events[window.stride as usize] = later;
+        let is_reversed = &mut self.is_reversed[window.stride as usize];
+        *is_reversed = !*is_reversed;
+        if *is_reversed {
+            self.ready.reverse();
+        }
     }
 
     /// Gives one island, its own or another's, its share of `post`, and runs it through the window.
@@ -223,7 +231,6 @@ impl Worker {
                 self.adopt(island);
             }
         } else {
-            self.ready.reverse();
             self.run_all(post, window, |worker| worker.ready.pop().map(|id| worker.release(id as usize)));
         }
     }

@@ -16,7 +16,7 @@ use crate::memory::{Operation, Reply, Request, Routes, Sectors};
 use crate::warm::WindowStart;
 
 /// How many messages ahead, in each port, the host prefetches for.
-const WARMED: usize = 12;
+const WARMED: usize = 6;
 
 /// Set in the id of a request that the cache passes on without keeping its line.
 const PASSING: u32 = 1 << 31;
