@@ -12,6 +12,7 @@ fn check(suite: &str, cycle_bound: f64, instruction_bound: f64) {
     let cycles = mean(comparisons.iter().map(Comparison::cycle_error));
     let instructions = mean(comparisons.iter().map(Comparison::instruction_error));
     let each: Vec<String> = comparisons.iter().map(|it| format!("{} {:.1}%", it.name, it.cycle_error())).collect();
+    println!("{suite}: {cycles:.2}% in cycles, {instructions:.2}% in instructions");
     assert!(cycles <= cycle_bound, "the mean error in cycles is {cycles:.2}%: {each:#?}");
     assert!(instructions <= instruction_bound, "the mean error in instructions is {instructions:.2}%");
 }

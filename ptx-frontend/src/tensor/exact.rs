@@ -118,8 +118,6 @@ fn with_avx512(a: [&Row; 4], b: [&Row; 2], addends: [&Row; 4], results: &mut [Ro
             }
         }
     }
-    for index in 0..8 {
-        cast_mut::<_, [__m512; 8]>(results)[index] = sums[index];
-    }
+    *cast_mut(results) = sums;
     true
 }
