@@ -2,7 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::{fs, io, str};
+use std::{fs, io, panic, str};
 
 use heddle_components::TOPOLOGIES;
 use heddle_components::gpu::Gpu;
@@ -74,7 +74,12 @@ pub fn checkpoint(bytes: &[u8]) -> Outcome {
     // Each run leaves a thread behind for one interval.
     (checkpoints.resume, checkpoints.every_seconds) = (true, 2.0);
     checkpoints.verify()?;
-    run(&Path::new(FIXTURE).join("sums.ron"), Some(checkpoints))
+    // A refusal in the middle of a run ends the process. When fuzzing, it unwinds with the exit status.
+    match panic::catch_unwind(|| run(&Path::new(FIXTURE).join("sums.ron"), Some(checkpoints))) {
+        Ok(outcome) => outcome,
+        Err(payload) if payload.is::<i32>() => Err("refused".into()),
+        Err(payload) => panic::resume_unwind(payload),
+    }
 }
 
 /// A file of a checkpoint, with an uncompressed frame for each line.

@@ -5,6 +5,10 @@ use crate::records::Record;
 
 /// Ends the process without running the program's handlers, which could call CUDA. What it has printed is kept.
 pub(crate) fn end_process(code: i32) -> ! {
+    if cfg!(fuzzing) {
+        // The fuzzer goes on with its next input.
+        std::panic::resume_unwind(Box::new(code));
+    }
     // SAFETY: a null stream means every stream, and nothing runs after `_exit`.
     unsafe {
         libc::fflush(std::ptr::null_mut());
