@@ -20,11 +20,11 @@ fn check(suite: &str, cycle_bound: f64, instruction_bound: f64) {
 #[test]
 #[cfg_attr(not(nvcc), ignore = "needs nvcc")]
 fn the_workloads_err_no_more_than_they_did() {
-    check(WORKLOADS, 11.0, 6.0);
+    check(WORKLOADS, 8.1, 5.1);
 }
 
 #[test]
 #[cfg_attr(not(nvcc), ignore = "needs nvcc")]
 fn the_held_out_workloads_err_no_more_than_they_did() {
-    check(HELD_OUT, 10.0, 11.0);
+    check(HELD_OUT, 6.9, 7.6);
 }
