@@ -61,14 +61,8 @@ pub fn launch_file(bytes: &[u8]) -> Outcome {
 /// Resumes `sums.ron` from a checkpoint whose manifest is the first line, and whose journal has a frame for each other
 /// line. All checksums are right, so that damage gets past them. `END` in the manifest is the journal's length.
 pub fn checkpoint(bytes: &[u8]) -> Outcome {
-    let (manifest, entries) = str::from_utf8(bytes)?.split_once('\n').ok_or("no journal")?;
-    let journal = frames("journal", entries);
     let folder = tempfile::tempdir()?;
-    let process = folder.path().join("process-0");
-    fs::create_dir_all(process.join("pages"))?;
-    fs::copy(Path::new(FIXTURE).join("saved/process-0").join(PAGE), process.join(PAGE))?;
-    fs::write(process.join("checkpoint"), frames("checkpoint", &manifest.replace("END", &journal.len().to_string())))?;
-    fs::write(process.join("journal"), journal)?;
+    write_checkpoint(bytes, &folder.path().join("process-0"))?;
 
     let mut checkpoints = CheckpointSettings::new(folder.path().into());
     // Each run leaves a thread behind for one interval.
@@ -80,6 +74,16 @@ pub fn checkpoint(bytes: &[u8]) -> Outcome {
         Err(payload) if payload.is::<i32>() => Err("refused".into()),
         Err(payload) => panic::resume_unwind(payload),
     }
+}
+
+/// Makes the folder of one process from the input of [`checkpoint`].
+pub fn write_checkpoint(bytes: &[u8], process: &Path) -> Outcome {
+    let (manifest, entries) = str::from_utf8(bytes)?.split_once('\n').ok_or("no journal")?;
+    let journal = frames("journal", entries);
+    fs::create_dir_all(process.join("pages"))?;
+    fs::copy(Path::new(FIXTURE).join("saved/process-0").join(PAGE), process.join(PAGE))?;
+    fs::write(process.join("checkpoint"), frames("checkpoint", &manifest.replace("END", &journal.len().to_string())))?;
+    Ok(fs::write(process.join("journal"), journal)?)
 }
 
 /// A file of a checkpoint, with an uncompressed frame for each line.

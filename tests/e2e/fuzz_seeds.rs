@@ -17,3 +17,12 @@ fn sound_seeds_run_to_their_end() {
     targets::launch_file(seed!("fuzz/seeds/launch_file/every_field.ron")).unwrap();
     targets::checkpoint(seed!("fuzz/seeds/checkpoint/two_of_three_kernels")).unwrap();
 }
+
+#[test]
+fn a_journal_that_leaves_a_kernel_running_at_a_boundary_is_refused() {
+    let session = crate::session::Session::with_fixture("checkpoint-1");
+    let sound = str::from_utf8(seed!("fuzz/seeds/checkpoint/two_of_three_kernels")).unwrap();
+    let damaged = sound.replace(r#""finished":[1,"#, r#""finished":[7,"#);
+    targets::write_checkpoint(damaged.as_bytes(), &session.path("saved/process-0")).unwrap();
+    session.heddle("launch sums.ron --gpu tiny --checkpoint saved --resume").fails_saying(&["journal is damaged"]);
+}

@@ -313,6 +313,11 @@ impl Journalled {
             let state = or_stop(latest.hardware.iter().map(|&name| store.get(name)).collect::<Result<Vec<_>>>());
             let kernel_of = |task| self.running.values().find(|running| running.0 == task).map(|it| Arc::clone(&it.1));
             or_stop(self.gpus.restore(&state.concat(), &kernel_of));
+        } else {
+            // No kernel runs at a boundary, so the program would wait for ever for one that the journal doesn't end.
+            let ends =
+                |launch| self.undelivered.iter().any(|it| matches!(it, Answer::Finished(ended, _) if ended == launch));
+            or_stop(self.running.keys().all(ends).then_some(()).ok_or_else(|| replay.found.damaged_journal()));
         }
         let kernels = manifest.snapshots().last().map_or(0, |snapshot| snapshot.kernels);
         say(&format!("resumed after {kernels} kernels"));
