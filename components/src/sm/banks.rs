@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::bits::ones;
 use super::coalescer::{as_range, lane_address};
 
-const BANK_BYTES: u32 = 4;
+pub(super) const BANK_BYTES: u32 = 4;
 
 /// Shared memory's banks, each of which serves one word in a pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

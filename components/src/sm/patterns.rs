@@ -8,7 +8,7 @@ use std::cell::RefCell;
 use heddle_ptx::machine::{Access, AccessKind, Addresses, LaneMask, Space, WARP_SIZE};
 use serde::{Deserialize, Serialize};
 
-use super::banks::{Banks, Passes};
+use super::banks::{BANK_BYTES, Banks, Passes};
 use super::bits::ones;
 use super::coalescer::{self, Touched};
 use crate::memory::LINE_BYTES;
@@ -44,7 +44,10 @@ impl Analyser {
             return self.work_out(access, report);
         };
         let first = base.wrapping_add(offsets[0].into());
-        let shift = (MIDDLE + (first % LINE_BYTES) as u32).wrapping_sub(offsets[0]);
+        // Moving all lanes by whole words only renames their banks.
+        let is_shared = matches!(access.space, Space::Shared | Space::RemoteShared);
+        let phase = first % if is_shared { BANK_BYTES.into() } else { LINE_BYTES };
+        let shift = (MIDDLE + phase as u32).wrapping_sub(offsets[0]);
         let offsets = offsets.map(|offset| offset.wrapping_add(shift));
         let mixed = [0, 1, 2, 16, 31]
             .iter()

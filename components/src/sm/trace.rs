@@ -86,9 +86,12 @@ impl Observer for Recorder<'_> {
         let &Access { op, kind, space, hint, .. } = access;
         let run = self.trace.runs.len() as u16;
         let is_update = matches!(kind, AccessKind::Atomic | AccessKind::Reduce);
-        let access = &match is_update && self.code.ops[op as usize].merges_lanes {
-            true => Access { lanes: first_of_each_address(access), ..*access },
-            false => *access,
+        let merged;
+        let access = if is_update && self.code.ops[op as usize].merges_lanes {
+            merged = Access { lanes: first_of_each_address(access), ..*access };
+            &merged
+        } else {
+            access
         };
         let summary =
             Summary { op, run, lines: 0, passes: 0, conflicts: 0, pipe: pipe_of(space) as u8, kind, space, hint };
