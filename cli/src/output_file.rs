@@ -27,8 +27,8 @@ impl OutputFile {
     pub(crate) fn write(mut self, contents: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
         self.remove_on_drop = false;
         let write = || {
-            // Pipes and devices, such as /dev/stderr, can't be truncated.
-            if self.file.metadata()?.is_file() {
+            // Pipes and devices, such as /dev/stderr, can't be truncated. Nor is an empty file, which ext4 would then flush.
+            if self.file.metadata().map(|metadata| metadata.is_file() && metadata.len() > 0)? {
                 self.file.set_len(0)?;
             }
             let mut buffered = BufWriter::with_capacity(64 << 10, &self.file);

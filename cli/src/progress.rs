@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use heddle_cuda::records::{Progress, Record};
 use indicatif::{ProgressBar, ProgressStyle};
+use serde::de::IgnoredAny;
 
 use crate::statistics::record_files;
 use crate::text;
@@ -78,8 +79,10 @@ fn latest(path: &Path) -> Option<Progress> {
     file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(TAIL_BYTES))).ok()?;
     let mut tail = Vec::new();
     file.read_to_end(&mut tail).ok()?;
-    tail.rsplit(|&byte| byte == b'\n').find_map(|line| match serde_json::from_slice(line) {
-        Ok(Record::Progress(progress)) => Some(progress),
-        _ => None,
+    tail.rsplit(|&byte| byte == b'\n').find_map(|line| {
+        match serde_json::from_slice::<Record<IgnoredAny, IgnoredAny>>(line) {
+            Ok(Record::Progress(progress)) => Some(progress),
+            _ => None,
+        }
     })
 }

@@ -2,11 +2,11 @@
 //!
 //! With [`Settings::records`](crate::Settings::records) set, each simulation appends to a file of its own in that
 //! folder, `N.jsonl`, numbered from 0 in the order in which they started. A line is one [`Record`] as JSON, written
-//! with one system call as soon as it is known, so a crash loses at most an unfinished last line.
+//! as soon as it is known, so a crash loses at most an unfinished last line.
 //! Times are simulated nanoseconds since the first CUDA call.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::Path;
 
 use heddle_components::gpu::{DeviceRecord, KernelRecord};
@@ -16,19 +16,19 @@ use serde::{Deserialize, Serialize};
 /// A file of this name among the records asks the simulation to say where its kernels are.
 pub const WHERE_REQUEST: &str = "where";
 
-/// One fact about a run.
+/// One fact about a run. A reader that only passes the bulky statistics on can take them as text.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum Record {
+pub enum Record<OfKernel = KernelRecord, OfDevice = DeviceRecord> {
     /// A kernel ended. Kernels appear in order of completion.
-    Kernel(Box<Kernel>),
+    Kernel(Box<Kernel<OfKernel>>),
     /// A copy or a fill ended.
     Copy(Copy),
     /// An NVTX range, or the span from `cudaProfilerStart` to `cudaProfilerStop`, closed.
     Range(Range),
     /// A device's totals so far. Each replaces the one before it.
-    Device(Box<Device>),
+    Device(Box<Device<OfDevice>>),
     /// Figures that depend on the host machine. Each replaces the one before it.
     Host(Host),
     /// Where a long run is, a few times a second.
@@ -44,7 +44,7 @@ pub enum Record {
 /// A finished kernel.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Kernel {
+pub struct Kernel<S = KernelRecord> {
     /// Its place among the launches of its process, from 0.
     pub launch: u64,
     /// The device that ran it.
@@ -58,7 +58,7 @@ pub struct Kernel {
     /// Whether a limit stopped the run in the middle of it.
     pub unfinished: bool,
     /// Its name, cycles and counters.
-    pub statistics: KernelRecord,
+    pub statistics: S,
 }
 
 /// A finished copy or fill.
@@ -115,7 +115,7 @@ pub struct Range {
 /// One device's totals.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Device {
+pub struct Device<S = DeviceRecord> {
     /// Its number, from 0.
     pub device: usize,
     /// The name that programs see.
@@ -123,7 +123,7 @@ pub struct Device {
     /// Its clock.
     pub time_nanoseconds: u64,
     /// Its counters over all kernels.
-    pub statistics: DeviceRecord,
+    pub statistics: S,
 }
 
 /// What the run cost the host.
@@ -165,7 +165,7 @@ pub struct Progress {
 #[derive(Debug)]
 pub(crate) enum Sink {
     Memory(Vec<Record>),
-    File(File),
+    File(BufWriter<File>),
 }
 
 impl Sink {
@@ -175,7 +175,7 @@ impl Sink {
         loop {
             match File::options().append(true).create_new(true).open(folder.join(format!("{number}.jsonl"))) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => number += 1,
-                opened => return opened.map(Self::File),
+                opened => return opened.map(|file| Self::File(BufWriter::with_capacity(32 << 10, file))),
             }
         }
     }
@@ -184,9 +184,9 @@ impl Sink {
         match self {
             Self::Memory(records) => records.push(record),
             Self::File(file) => {
-                let mut line = serde_json::to_vec(&record)?;
-                line.push(b'\n');
-                file.write_all(&line)?;
+                serde_json::to_writer(&mut *file, &record)?;
+                file.write_all(b"\n")?;
+                file.flush()?;
             }
         }
         Ok(())

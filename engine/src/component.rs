@@ -33,7 +33,7 @@ pub trait Component: Serialize + DeserializeOwned + Send + 'static {
     /// Lists the structs of counters that [`statistics`](Self::statistics) reports.
     fn counters(_catalog: &mut Catalog) {}
 
-    /// Reports the component's counters.
+    /// Reports the component's counters. If it had none left, it is next asked after it has been woken or changed.
     fn statistics(&mut self, _report: &mut Report) {}
 
     /// What the component needs from others to finish its work, or `None` if it has none. If nothing is left to

@@ -7,61 +7,66 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::Result;
-use heddle_cuda::records::Record;
+use heddle_cuda::records;
 use rayon::prelude::*;
+use serde_json::value::RawValue;
 
 use super::estimate::Samples;
-use super::file::{FORMAT, KernelEntry, OfProcess, Statistics};
+use super::file::{DeviceEntry, FORMAT, OfProcess, Statistics};
 use super::record_files;
+use super::recorded::{RecordedKernel, members};
 use super::streams::Streams;
 
 /// How many lines are parsed at once, on all cores.
 const BATCH_LINES: usize = 2048;
 
+type Record = records::Record<Box<RawValue>, Box<RawValue>>;
+
 /// Shows each kernel to `observe`, in order and with its estimates. The other records are added to `statistics`.
 pub(super) fn read(
     folder: &Path,
     statistics: &mut Statistics,
-    observe: &mut dyn FnMut(&KernelEntry) -> Result<()>,
+    observe: &mut dyn FnMut(&RecordedKernel) -> Result<()>,
 ) -> Result<()> {
-    let (began, mut streams) = (Instant::now(), Streams::default());
+    let mut streams = Streams::default();
     let mut estimator = statistics.sampled.then(|| samples_in(folder)).transpose()?.map(Samples::fit);
     for (process, path) in record_files(folder).enumerate() {
         read_process(&path, process, statistics, &mut |mut kernel| {
-            estimator.iter_mut().for_each(|estimator| estimator.estimate(&mut kernel));
-            streams.add(&kernel);
+            estimator.iter_mut().for_each(|estimator| estimator.estimate(&mut kernel.entry));
+            streams.add(&kernel.entry);
             observe(&kernel)
         })?;
     }
     statistics.sampling = estimator.map(|estimator| estimator.totals());
     statistics.streams = streams.finish(statistics);
-    statistics.host.assembly_seconds = began.elapsed().as_secs_f64();
     Ok(())
 }
 
-/// The same, and writes the statistics file, a kernel to a line.
+/// The same, and writes the statistics file, a kernel to a line. The time since `began` counts as its cost.
 pub(super) fn write(
     folder: &Path,
     statistics: &mut Statistics,
+    began: Instant,
     file: &mut dyn Write,
-    observe: &mut dyn FnMut(&KernelEntry) -> Result<()>,
+    observe: &mut dyn FnMut(&RecordedKernel) -> Result<()>,
 ) -> Result<()> {
     write!(file, "{{\"format\":{FORMAT},\"kernels\":[")?;
-    let (mut separator, mut line) = ("\n", Vec::new());
+    let mut separator = "\n";
     read(folder, statistics, &mut |kernel| {
-        line.clear();
-        line.extend_from_slice(std::mem::replace(&mut separator, ",\n").as_bytes());
-        serde_json::to_writer(&mut line, kernel)?;
-        file.write_all(&line)?;
+        file.write_all(std::mem::replace(&mut separator, ",\n").as_bytes())?;
+        kernel.write(file)?;
         observe(kernel)
     })?;
-    let other_keys = serde_json::to_string(statistics)?;
-    Ok(writeln!(file, "\n],{}", &other_keys["{".len()..])?)
+    write!(file, "\n],{},\"devices\":", members(&serde_json::to_string(statistics)?))?;
+    serde_json::to_writer(&mut *file, &statistics.devices)?;
+    file.flush()?;
+    statistics.host.assembly_seconds = began.elapsed().as_secs_f64();
+    Ok(writeln!(file, ",\"host\":{}}}", serde_json::to_string(&statistics.host)?)?)
 }
 
 /// The records of a file, in batches. A process that is killed may leave half a line, which is passed over.
 fn records_in(path: &Path) -> Result<impl Iterator<Item = io::Result<Vec<Record>>>> {
-    let mut lines = BufReader::with_capacity(1 << 18, File::open(path)?).split(b'\n').peekable();
+    let mut lines = BufReader::with_capacity(1 << 16, File::open(path)?).split(b'\n').peekable();
     let parse = |line: &Vec<u8>| serde_json::from_str(str::from_utf8(line).ok()?).ok();
     Ok(std::iter::from_fn(move || {
         lines.peek()?;
@@ -78,7 +83,7 @@ fn samples_in(folder: &Path) -> Result<Samples> {
     let mut samples = Samples::default();
     for path in record_files(folder) {
         read_process(&path, 0, &mut Statistics::default(), &mut |kernel| {
-            samples.add(&kernel);
+            samples.add(&kernel.entry);
             Ok(())
         })?;
     }
@@ -90,7 +95,7 @@ fn read_process(
     path: &Path,
     process: usize,
     statistics: &mut Statistics,
-    emit: &mut dyn FnMut(KernelEntry) -> Result<()>,
+    emit: &mut dyn FnMut(RecordedKernel) -> Result<()>,
 ) -> Result<()> {
     let (mut early, mut next) = (BTreeMap::new(), 0);
     let (mut devices, mut host) = (BTreeMap::new(), None);
@@ -98,31 +103,18 @@ fn read_process(
         for record in batch? {
             match record {
                 Record::Kernel(kernel) => {
-                    let entry = KernelEntry {
-                        record: kernel.statistics,
-                        process,
-                        index: kernel.launch,
-                        device: kernel.device,
-                        stream: kernel.stream,
-                        stream_start_nanoseconds: kernel.start_nanoseconds,
-                        stream_end_nanoseconds: kernel.end_nanoseconds,
-                        unfinished: kernel.unfinished,
-                        estimated: None,
-                    };
-                    if entry.index == next {
-                        emit(entry)?;
-                        next += 1;
-                    } else {
-                        early.insert(entry.index, entry);
-                    }
-                    while let Some(entry) = early.remove(&next) {
-                        emit(entry)?;
+                    early.insert(kernel.launch, RecordedKernel::new(*kernel, process)?);
+                    while let Some(kernel) = early.remove(&next) {
+                        emit(kernel)?;
                         next += 1;
                     }
                 }
                 Record::Copy(record) => statistics.copies.push(OfProcess { process, record }),
                 Record::Range(record) => statistics.ranges.push(OfProcess { process, record }),
-                Record::Device(record) => drop(devices.insert(record.device, OfProcess { process, record: *record })),
+                Record::Device(record) => {
+                    let records::Device { device, name, time_nanoseconds, statistics, .. } = *record;
+                    devices.insert(device, DeviceEntry { process, device, name, time_nanoseconds, statistics });
+                }
                 Record::Host(record) => host = Some(OfProcess { process, record }),
                 Record::Failure(text) => statistics.failures.push(text),
                 Record::Fatal(text) => {

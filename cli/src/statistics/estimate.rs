@@ -6,10 +6,11 @@
 
 use std::collections::BTreeMap;
 
-use heddle_components::gpu::{KernelRecord, Mode};
+use heddle_components::gpu::Mode;
 use serde::{Deserialize, Serialize};
 
 use super::file::KernelEntry;
+use super::recorded::Outline;
 
 /// Samples whose instruction counts are within this factor of each other share a point of the curve.
 const SIMILAR: f64 = 1.2;
@@ -84,13 +85,13 @@ struct Group {
 struct Curve(Vec<Sample>);
 
 /// The launch's groups, the narrower first.
-fn keys(kernel: &KernelRecord) -> [GroupKey; 2] {
+fn keys(kernel: &Outline) -> [GroupKey; 2] {
     [Some((kernel.grid, kernel.warp_instructions)), None]
         .map(|work| (kernel.name.clone(), kernel.block, kernel.shared_bytes, work))
 }
 
 impl Samples {
-    pub(super) fn add(&mut self, entry: &KernelEntry) {
+    pub(super) fn add(&mut self, entry: &KernelEntry<Outline>) {
         let kernel = &entry.record;
         if kernel.mode != Mode::Timed {
             return;
@@ -119,7 +120,7 @@ impl Samples {
 
 impl Estimator {
     /// Gives a launch that was not timed its cycles, their interval, and its time.
-    pub(super) fn estimate(&mut self, entry: &mut KernelEntry) {
+    pub(super) fn estimate(&mut self, entry: &mut KernelEntry<Outline>) {
         let kernel = &mut entry.record;
         self.instructions += kernel.warp_instructions;
         if kernel.mode == Mode::Timed {

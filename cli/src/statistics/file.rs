@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use heddle_components::gpu::KernelRecord;
 use heddle_cuda::{Settings, records};
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 use super::estimate::{Interval, Sampling};
 use super::machine::Machine;
@@ -42,7 +43,9 @@ pub(crate) struct Statistics {
     pub copies: Vec<OfProcess<records::Copy>>,
     pub ranges: Vec<OfProcess<records::Range>>,
     pub streams: Vec<StreamTotals>,
-    pub devices: Vec<OfProcess<records::Device>>,
+    /// Large, and so written with no copy.
+    #[serde(skip_serializing)]
+    pub devices: Vec<DeviceEntry>,
     /// What went wrong, as it was said on stderr.
     pub failures: Vec<String>,
     /// Whether a failure was heddle's: the hardware would have gone on.
@@ -51,14 +54,16 @@ pub(crate) struct Statistics {
     pub stopped_at: Option<String>,
     /// The totals of a sampled run.
     pub sampling: Option<Sampling>,
+    /// Written last, so that it can say what the rest took.
+    #[serde(skip_serializing)]
     pub host: HostStatistics,
 }
 
 /// One launch from the host.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct KernelEntry {
+pub(crate) struct KernelEntry<R = KernelRecord> {
     #[serde(flatten)]
-    pub record: KernelRecord,
+    pub record: R,
     pub process: usize,
     /// Its place among its process's launches from the host, which `--launches` and ranges count.
     pub index: u64,
@@ -73,6 +78,34 @@ pub(crate) struct KernelEntry {
     /// Present if its cycles and time are estimated by sampling: the cycles' confidence interval.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub estimated: Option<Interval>,
+}
+
+impl<R> KernelEntry<R> {
+    /// The same launch with another form of its record.
+    pub(super) fn holding<T>(&self, record: T) -> KernelEntry<T> {
+        KernelEntry {
+            record,
+            process: self.process,
+            index: self.index,
+            device: self.device,
+            stream: self.stream,
+            stream_start_nanoseconds: self.stream_start_nanoseconds,
+            stream_end_nanoseconds: self.stream_end_nanoseconds,
+            unfinished: self.unfinished,
+            estimated: self.estimated,
+        }
+    }
+}
+
+/// The totals of one GPU of one process.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct DeviceEntry {
+    pub process: usize,
+    pub device: usize,
+    pub name: String,
+    pub time_nanoseconds: u64,
+    /// A [`DeviceRecord`](heddle_components::gpu::DeviceRecord). Its thousands of counters are parsed only for CSV.
+    pub statistics: Box<RawValue>,
 }
 
 /// A record, and the process that it is from. Processes count from 0, in the order of their first CUDA calls.
@@ -90,7 +123,7 @@ pub(crate) struct HostStatistics {
     /// The version of heddle.
     pub version: String,
     pub wall_seconds: f64,
-    /// The time after that in which the kernels' records were put together.
+    /// The time after that in which the records were put together and written.
     pub assembly_seconds: f64,
     pub processes: Vec<OfProcess<records::Host>>,
 }

@@ -5,6 +5,7 @@ mod estimate;
 mod file;
 mod machine;
 mod options;
+mod recorded;
 mod streams;
 mod summary;
 mod tidy;
@@ -14,6 +15,7 @@ use std::io::{self, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
+use std::thread::{self, JoinHandle};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
@@ -23,6 +25,7 @@ use tempfile::TempDir;
 pub(crate) use self::file::{KernelEntry, Statistics};
 pub(crate) use self::machine::Machine;
 pub(crate) use self::options::ReportOptions;
+use self::recorded::RecordedKernel;
 use self::summary::Summary;
 pub(crate) use self::summary::Totals;
 use crate::output_file::OutputFile;
@@ -33,6 +36,8 @@ use crate::progress::ProgressDisplay;
 pub(crate) struct Recording {
     progress: Option<ProgressDisplay>,
     folder: TempDir,
+    /// Described while the program starts, so that an edit to the topology's file during the run doesn't show in it.
+    machine: Option<JoinHandle<Result<Machine>>>,
     stats: Option<OutputFile>,
     csv: Option<OutputFile>,
     timeline: Option<OutputFile>,
@@ -47,13 +52,19 @@ impl Recording {
         let claim = |path: &Option<PathBuf>| path.as_deref().map(OutputFile::claim).transpose();
         let (stats, csv, timeline) = (claim(&options.stats)?, claim(&options.csv)?, claim(&options.timeline)?);
         settings.observe = options.observe()?;
+        // The run that resumes a checkpoint may ask for the files that this one doesn't.
+        settings.observe.omit_counters =
+            stats.is_none() && csv.is_none() && timeline.is_none() && settings.checkpoints.is_none();
         let folder = tempfile::Builder::new().prefix("heddle-records-").tempdir();
         let folder = folder.context("can't make a temporary folder for the statistics; set TMPDIR")?;
         settings.records = Some(folder.path().to_owned());
         let progress = (!options.quiet).then(|| ProgressDisplay::on_terminal(folder.path().to_owned())).flatten();
+        let describe = |settings: Settings| thread::Builder::new().spawn(move || Machine::of(&settings));
+        let machine = stats.is_some().then(|| describe(settings.clone())).transpose()?;
         Ok(Self {
             progress,
             folder,
+            machine,
             stats,
             csv,
             timeline,
@@ -77,25 +88,25 @@ impl Recording {
     pub(crate) fn finish(self, command: Vec<String>, status: ExitStatus) -> Result<ExitStatus> {
         drop(self.progress);
         let mut statistics = Statistics::new(command, &self.settings, status);
-        statistics.host.wall_seconds = self.started.elapsed().as_secs_f64();
+        let ended = Instant::now();
+        statistics.host.wall_seconds = (ended - self.started).as_secs_f64();
         let mut summary = Summary::default();
         let folder = self.folder.path();
-        if self.stats.is_some() {
-            // If the topology is wrong, the run has said so, and its other statistics must still be written.
-            statistics.machine = Machine::of(&self.settings).ok();
-        }
         let blank = statistics.clone();
-        let mut add = |kernel: &KernelEntry| {
-            summary.add(kernel);
+        // If the topology is wrong, the run has said so, and its other statistics must still be written.
+        statistics.machine = self.machine.and_then(|machine| machine.join().ok()?.ok());
+        let mut add = |kernel: &RecordedKernel| {
+            summary.add(&kernel.entry);
             Ok(())
         };
         match self.stats {
-            Some(file) => file.write(|file| assemble::write(folder, &mut statistics, file, &mut add))?,
+            Some(file) => file.write(|file| assemble::write(folder, &mut statistics, ended, file, &mut add))?,
             None => assemble::read(folder, &mut statistics, &mut add)?,
         }
         // Each further file reads the records again, so that the kernels are never all in memory.
-        let each_kernel =
-            |add: &mut dyn FnMut(&KernelEntry) -> Result<()>| assemble::read(folder, &mut blank.clone(), add);
+        let each_kernel = |add: &mut dyn FnMut(&KernelEntry) -> Result<()>| {
+            assemble::read(folder, &mut blank.clone(), &mut |kernel| add(&kernel.parse()?))
+        };
         if let Some(file) = self.csv {
             file.write(|file| {
                 let mut table = tidy::Tidy::new(file)?;

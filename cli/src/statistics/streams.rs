@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::file::{KernelEntry, Statistics};
+use super::recorded::Outline;
 
 /// What one stream did.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -35,7 +36,7 @@ impl Streams {
         })
     }
 
-    pub fn add(&mut self, kernel: &KernelEntry) {
+    pub fn add(&mut self, kernel: &KernelEntry<Outline>) {
         let totals = self.of(kernel.process, kernel.device, kernel.stream);
         totals.launches += 1;
         totals.cycles += kernel.record.cycles;

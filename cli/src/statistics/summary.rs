@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::file::{KernelEntry, Statistics};
+use super::recorded::Outline;
 use crate::text;
 
 const MOST_ROWS: usize = 12;
@@ -29,7 +30,7 @@ pub(crate) struct Totals {
 }
 
 impl Totals {
-    pub(crate) fn add(&mut self, kernel: &KernelEntry) {
+    pub(crate) fn add(&mut self, kernel: &KernelEntry<Outline>) {
         let record = &kernel.record;
         self.launches += 1;
         self.estimated_launches += u64::from(kernel.estimated.is_some());
@@ -57,7 +58,7 @@ impl Totals {
 }
 
 impl Summary {
-    pub(super) fn add(&mut self, kernel: &KernelEntry) {
+    pub(super) fn add(&mut self, kernel: &KernelEntry<Outline>) {
         self.by_name.entry(kernel.record.name.clone()).or_default().add(kernel);
         self.all.add(kernel);
     }
@@ -86,7 +87,7 @@ impl Summary {
         if kernels.len() > 1 {
             rows.push(self.all.row("total"));
         }
-        let gpu = statistics.devices.first().map_or(&statistics.gpu, |device| &device.record.name);
+        let gpu = statistics.devices.first().map_or(&statistics.gpu, |device| &device.name);
         let mode = if statistics.functional { "functional" } else { "timed" };
         let (seconds, table) = (statistics.host.wall_seconds, text::table(&rows));
         let sampling = statistics.sampling.as_ref().map(|sampling| {

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use anyhow::Result;
-use heddle_components::gpu::{ComponentRecord, KernelRecord, LinkRecord, Named};
+use heddle_components::gpu::{ComponentRecord, DeviceRecord, KernelRecord, LinkRecord, Named};
 
 use super::estimate::Interval;
 use super::file::{KernelEntry, Statistics};
@@ -67,8 +67,9 @@ impl<W: Write> Tidy<W> {
             counts.into_iter().chain(copies).try_for_each(|(figure, count)| self.row(&owner, "", figure, count))?;
         }
         for device in &statistics.devices {
-            let owner = owner("device", device.process, device.record.device, String::new());
-            self.add_parts(&owner, &device.record.statistics.components, &device.record.statistics.links)?;
+            let owner = owner("device", device.process, device.device, String::new());
+            let totals: DeviceRecord = serde_json::from_str(device.statistics.get())?;
+            self.add_parts(&owner, &totals.components, &totals.links)?;
         }
         Ok(self.0.flush()?)
     }

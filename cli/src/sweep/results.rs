@@ -65,7 +65,7 @@ impl<'a> Row<'a> {
                 let mut sums = Sums::default();
                 for job in &point.jobs {
                     let statistics = Statistics::open(&job.statistics())?;
-                    statistics.kernels.iter().for_each(|kernel| sums.kernels.add(kernel));
+                    statistics.kernels.iter().for_each(|kernel| sums.kernels.add(&kernel.outline()));
                     sums.cycles_margin += statistics.sampling.map_or(0, |it| it.cycles_interval.high - it.cycles);
                     sums.host_seconds += statistics.host.wall_seconds;
                 }

@@ -90,9 +90,11 @@ impl Gpu {
                 }
                 timed.start(Start { grid: state.shape, by_device });
                 self.schedule.now = self.schedule.now.max(timed.simulation.now());
-                let began = Instant::now();
-                state.links = timed.simulation.link_statistics();
-                self.gathering += began.elapsed();
+                if !self.options.observe.omit_counters {
+                    let began = Instant::now();
+                    state.links = timed.simulation.link_statistics();
+                    self.gathering += began.elapsed();
+                }
             }
             None => self.functional.start(state.shape),
         }
@@ -189,9 +191,14 @@ impl Gpu {
         };
         let (began, elapsed) = (Instant::now(), self.clock.time_of(cycles));
         (record.cycles, record.nanoseconds) = (cycles, nanoseconds(elapsed));
-        record.count(&timed.simulation.take_statistics(JobId(id.0), &live), &self.graph, &self.shared.properties);
-        let links = timed.simulation.link_statistics().into_iter().zip(std::mem::take(&mut state.links));
-        record.links = links.map(|(now, before)| LinkRecord::of(&now.since(&before), elapsed)).collect();
+        let counted = timed.simulation.take_statistics(JobId(id.0), &live);
+        record.warp_instructions = counted.total("Sm", "warp_instructions");
+        record.thread_instructions = counted.total("Sm", "thread_instructions");
+        if !self.options.observe.omit_counters {
+            record.count(counted, &self.array_sizes, &self.shared.properties);
+            let links = timed.simulation.link_statistics().into_iter().zip(std::mem::take(&mut state.links));
+            record.links = links.map(|(now, before)| LinkRecord::of(&now.since(&before), elapsed)).collect();
+        }
         if let Some((active, profile)) = active.as_ref().and_then(|active| Some((active, active.profile.as_ref()?))) {
             record.lines = profile.lines(&active.launch);
         }

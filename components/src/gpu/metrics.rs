@@ -1,6 +1,6 @@
 //! Fills a launch's record from the components' counters, and derives ratios from them.
 
-use heddle_engine::{Graph, Histogram, LinkStatistics, Metric, Statistics, Time};
+use heddle_engine::{Group, Histogram, LinkStatistics, Metric, Statistics, Time};
 
 use super::{ComponentRecord, KernelRecord, LinkRecord, Named, Percentiles, Properties};
 
@@ -157,17 +157,14 @@ pub const METRICS: &[MetricInfo] = &[
 
 impl KernelRecord {
     /// Takes the counters of a timed launch whose `cycles` and `nanoseconds` are set.
-    pub(super) fn count(&mut self, statistics: &Statistics, graph: &Graph, gpu: &Properties) {
-        self.warp_instructions = statistics.total("Sm", "warp_instructions");
-        self.thread_instructions = statistics.total("Sm", "thread_instructions");
-        self.components =
-            components(statistics, |array| graph.nodes().iter().filter(|node| node.array() == array).count());
-        let counts = Counts { statistics, record: self, gpu };
+    pub(super) fn count(&mut self, statistics: Statistics, array_sizes: &Named<usize>, gpu: &Properties) {
+        let counts = Counts { statistics: &statistics, record: self, gpu };
         let ratios = METRICS.iter().map(|metric| (metric.name, (metric.ratio)(&counts)));
         self.metrics = ratios
             .filter(|(_, (_, whole))| *whole > 0.0)
             .map(|(name, (part, whole))| (name.to_owned(), part / whole))
             .collect();
+        self.components = components(statistics.groups, |array| array_sizes.get(array).copied().unwrap_or(0));
     }
 }
 
@@ -190,26 +187,28 @@ impl LinkRecord {
 
 impl Percentiles {
     pub(super) fn of(histogram: &Histogram) -> Self {
-        let [min, p10, p25, p50, p75, p90, p99, max] =
-            [0.0, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99, 1.0].map(|q| histogram.quantile(q));
+        let [min, p10, p25, p50, p75, p90, p99, max] = histogram.quantiles([0.0, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99, 1.0]);
         Self { samples: histogram.count(), mean: histogram.mean(), min, p10, p25, p50, p75, p90, p99, max }
     }
 }
 
-/// The counters of `statistics` by path. `count` says how many components a path stands for.
-pub(super) fn components(statistics: &Statistics, count: impl Fn(&str) -> usize) -> Named<ComponentRecord> {
+/// The counters of `groups` by path. `count` says how many components a path stands for.
+pub(super) fn components(
+    groups: impl IntoIterator<Item = Group>,
+    count: impl Fn(&str) -> usize,
+) -> Named<ComponentRecord> {
     let mut components = Named::new();
-    for group in &statistics.groups {
-        let component = components.entry(group.path.clone()).or_insert_with(|| ComponentRecord {
-            kind: group.kind.to_string(),
-            count: count(&group.path) as u32,
+    for Group { path, kind, part, metrics, .. } in groups {
+        let component = components.entry(path).or_insert_with_key(|path| ComponentRecord {
+            kind: kind.into_owned(),
+            count: count(path) as u32,
             ..Default::default()
         });
-        for (name, metric) in &group.metrics {
-            let key = if group.part.is_empty() { name.to_string() } else { format!("{}.{name}", group.part) };
+        for (name, metric) in metrics {
+            let key = if part.is_empty() { name.into_owned() } else { [&part, ".", &name].concat() };
             match metric {
                 Metric::Histogram(histogram) if histogram.count() == 0 => {}
-                Metric::Histogram(histogram) => drop(component.latencies.insert(key, Percentiles::of(histogram))),
+                Metric::Histogram(histogram) => drop(component.latencies.insert(key, Percentiles::of(&histogram))),
                 _ => *component.counters.entry(key).or_default() += metric.count(),
             }
         }

@@ -18,7 +18,7 @@ mod warm_up;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use heddle_engine::{Clock, Graph, HostStatistics, Threads, Time};
 use heddle_ptx::KernelInfo;
@@ -125,6 +125,7 @@ struct Schedule {
 #[doc(hidden)]
 pub struct Gpu {
     graph: Arc<Graph>,
+    array_sizes: Named<usize>,
     memory: Arc<Memory>,
     device: device::DeviceParameters,
     clock: Clock,
@@ -165,6 +166,7 @@ impl Gpu {
             pool: functional::Pool::new(Threads::up_to(options.threads.max(1)).count()),
             timed: None,
             gathering: Duration::ZERO,
+            array_sizes: graph.arrays().iter().map(|array| (array.name.to_owned(), array.nodes.len())).collect(),
             shared: Arc::new(Shared::new(&graph, executor, properties, options.observe.clone())?),
             options,
             memory,
@@ -253,13 +255,16 @@ impl Gpu {
 
     /// Each component's and link's totals since the start.
     pub fn statistics(&mut self) -> DeviceRecord {
-        let now = self.now();
+        let (now, began) = (self.now(), Instant::now());
         let mut record =
             DeviceRecord { properties: self.properties().clone(), components: Named::new(), links: Named::new() };
-        if let Some(timed::Timed { simulation, .. }) = &mut self.timed {
-            record.components = metrics::components(&simulation.totals(), |_| 1);
+        if let Some(timed::Timed { simulation, .. }) =
+            self.timed.as_mut().filter(|_| !self.options.observe.omit_counters)
+        {
+            record.components = metrics::components(simulation.totals_in_turn(), |_| 1);
             record.links = simulation.link_statistics().iter().map(|link| LinkRecord::of(link, now)).collect();
         }
+        self.gathering += began.elapsed();
         record
     }
 

@@ -23,6 +23,9 @@ pub struct Observe {
     /// Traces of instructions and memory requests.
     #[doc(hidden)]
     pub trace: TraceOptions,
+    /// Leaves out of all records the counters, metrics and links, since nobody will read them.
+    #[doc(hidden)]
+    pub omit_counters: bool,
 }
 
 impl Observe {

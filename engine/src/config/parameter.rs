@@ -250,8 +250,9 @@ pub trait Choices: Copy + 'static {
 
     /// This variant's name in snake case, as statistics have it.
     fn key(self) -> String {
-        let mut key = String::new();
-        for letter in Self::NAMES[self.index()].chars() {
+        let name = Self::NAMES[self.index()];
+        let mut key = String::with_capacity(2 * name.len());
+        for letter in name.chars() {
             if letter.is_uppercase() && !key.is_empty() {
                 key.push('_');
             }

@@ -18,4 +18,4 @@ pub(crate) use mail::{Address, Credit, Envelope, Mail, Outbox, Place, Stride};
 pub(crate) use output::{Flow, OutputState};
 pub(crate) use payload::Payload;
 pub use payload::{MAX_MESSAGE_SIZE, Message};
-pub(crate) use wiring::{Run, Traffic, Wiring};
+pub(crate) use wiring::{FRACTION_BITS, Run, Traffic, Wiring};

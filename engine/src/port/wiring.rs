@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 /// Ports count busy time in fractions of a cycle, so that a width need not divide a message's size.
-pub(super) const FRACTION_BITS: u32 = 16;
+pub(crate) const FRACTION_BITS: u32 = 16;
 
 /// What has passed through a port to or from the peers of one run.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -53,11 +53,6 @@ impl Run {
         self.traffic.messages += 1;
         self.traffic.bytes += u64::from(bytes);
         u64::from(bytes) * u64::from(self.byte_time)
-    }
-
-    /// The cycles that its traffic has occupied the port.
-    pub fn busy_cycles(&self) -> Cycle {
-        ((u128::from(self.traffic.bytes) * u128::from(self.byte_time)) >> FRACTION_BITS) as u64
     }
 
     /// The address of `peer`, and what it calls this port.

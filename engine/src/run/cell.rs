@@ -4,8 +4,8 @@ use super::panics;
 use crate::component::AnyComponent;
 use crate::context::PortStates;
 use crate::port::{Address, InputState, OutputState, Run, Traffic, Wiring};
-use crate::statistics::Harvest;
-use crate::{Build, Connection, Cycle, Graph, NEVER, Node, NodeId, Report, Result, Services, Statistics, Time};
+use crate::statistics::{Harvest, Sums};
+use crate::{Build, Connection, Cycle, Graph, JobId, NEVER, Node, NodeId, Report, Result, Services, Time};
 
 #[repr(C)]
 pub(super) struct Cell {
@@ -42,10 +42,16 @@ impl Cell {
         self.ports.clock.time_of(self.next)
     }
 
-    /// Gathers counters into `wanted`, under `path`, and those of finished jobs into `totals`.
-    pub fn report(&mut self, node: &Node, harvest: Harvest, wanted: (&str, &mut Statistics), totals: &mut Statistics) {
-        let kind = node.kind().name;
-        self.component.statistics(&mut Report { harvest, kind, wanted, totals: (node.path(), totals) });
+    /// What it has counted for one job, or for all.
+    pub fn read(&mut self, job: Option<JobId>) -> Sums {
+        let mut wanted = Sums::default();
+        self.component.statistics(&mut Report::new(
+            Harvest::Read(job),
+            self.id,
+            (self.id, &mut wanted),
+            &mut Sums::default(),
+        ));
+        wanted
     }
 
     /// The runs of its inputs, then of its outputs.

@@ -48,12 +48,12 @@ fn identity(node: &Node) -> String {
     format!("{} ({})", node.path(), node.kind().name)
 }
 
-pub(super) fn save(conductor: &Conductor, totals: &[Statistics]) -> Result<Vec<u8>> {
+pub(super) fn save(conductor: &Conductor, totals: Vec<Statistics>) -> Result<Vec<u8>> {
     let Conductor { graph, crew, origin, now, .. } = conductor;
     let cells =
         graph.nodes().iter().map(|node| save_cell(node, crew.cell(node.id())).map_err(|error| node.blame(error)));
     let cells = cells.collect::<Result<_>>()?;
-    let saved = Saved { origin: *origin, now: *now, next_events: crew.next_events, cells, totals: totals.to_vec() };
+    let saved = Saved { origin: *origin, now: *now, next_events: crew.next_events, cells, totals };
     Ok(postcard::to_stdvec(&(FORMAT, saved))?)
 }
 

@@ -19,6 +19,15 @@ pub(super) struct Crew {
     places: Arc<[Place]>,
     /// For each stride, nothing happens before this.
     pub next_events: [Time; 2],
+    /// For each component, as of the last call of [`take_unread`](Self::take_unread).
+    unread: Vec<[bool; 2]>,
+}
+
+/// What a component may have for the statistics. A short job leaves most components alone, and they are passed over.
+#[derive(Clone, Copy)]
+pub(super) enum Unread {
+    Traffic,
+    Counters,
 }
 
 impl Crew {
@@ -34,8 +43,9 @@ impl Crew {
             }
             workers[0].adopt(Box::new(island));
         }
+        let (unread, places) = (vec![[true; 2]; places.len()], places.into());
         let mut crew =
-            Crew { workers, active: 1, owners: owners.clone(), places: places.into(), next_events: [Time::ZERO; 2] };
+            Crew { workers, active: 1, owners: owners.clone(), places, next_events: [Time::ZERO; 2], unread };
         crew.assign(owners, 1);
         crew
     }
@@ -99,6 +109,7 @@ impl Crew {
     pub fn component_mut<C: Component>(&mut self, node: NodeId, now: Time) -> Option<&mut C> {
         self.component::<C>(node)?;
         self.wake(node, now);
+        self.mark_unread(node, Unread::Counters);
         (&mut *self.cell_mut(node).component as &mut dyn Any).downcast_mut()
     }
 
@@ -112,8 +123,25 @@ impl Crew {
         *next_event = clock.time_of(cycle).min(*next_event);
     }
 
-    /// Takes note that the components' next wake-ups were set from outside.
+    /// The components that may have something unread, which the caller must now read or mark again.
+    pub fn take_unread(&mut self, what: Unread) -> Vec<NodeId> {
+        for worker in &mut self.workers {
+            for (unread, place) in self.unread.iter_mut().zip(&*self.places) {
+                *unread = unread.map(|unread| unread | worker.has_run[place.island as usize]);
+            }
+            worker.has_run.fill(false);
+        }
+        let taken = self.unread.iter_mut().map(|unread| std::mem::take(&mut unread[what as usize]));
+        taken.zip(0..).filter_map(|(is_unread, node)| is_unread.then_some(NodeId(node))).collect()
+    }
+
+    pub fn mark_unread(&mut self, node: NodeId, what: Unread) {
+        self.unread[node.index()][what as usize] = true;
+    }
+
+    /// Takes note that the components' states and next wake-ups were set from outside.
     pub fn reschedule(&mut self, next_events: [Time; 2]) {
+        self.unread.fill([true; 2]);
         for (id, &owner) in self.owners.iter().enumerate() {
             let mut island = self.workers[owner as usize].release(id);
             island.reschedule();

@@ -1,8 +1,7 @@
 //! The end of an epoch, at which state that islands share may change.
 
 use super::crew::Crew;
-use crate::statistics::Harvest;
-use crate::{Component, Graph, JobId, NodeId, Statistics, Time};
+use crate::{Component, Graph, JobId, Node, NodeId, Statistics, Time};
 
 /// Publishes shared state at the end of each epoch in which a component ran. No component runs meanwhile.
 pub trait EpochHook: Send + Sync {
@@ -57,9 +56,6 @@ impl Epoch<'_> {
 
     /// What one component has counted for `job` so far.
     pub fn statistics(&mut self, node: NodeId, job: JobId) -> Statistics {
-        let (node, mut counted) = (self.graph.node(node), Statistics::default());
-        let wanted = (node.path(), &mut counted);
-        self.crew.cell_mut(node.id()).report(node, Harvest::Read(Some(job)), wanted, &mut Statistics::default());
-        counted
+        self.crew.cell_mut(node).read(Some(job)).named(self.graph, Node::path)
     }
 }

@@ -1,8 +1,8 @@
 //! The traffic on links.
 
-use super::crew::Crew;
-use crate::port::Wiring;
-use crate::{Clock, Graph, Time};
+use super::crew::{Crew, Unread};
+use crate::port::{FRACTION_BITS, Traffic};
+use crate::{Graph, Link, Time};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -53,44 +53,89 @@ impl LinkStatistics {
     }
 }
 
-fn picoseconds(clock: Clock, cycles: u64) -> u64 {
-    let period = clock.period().0;
-    cycles / 1000 * period + cycles % 1000 * period / 1000
+/// What the ports on one side of a link have carried. Times keep their fractions until all ports are summed.
+#[derive(Clone, Copy, Default)]
+struct Side {
+    ports: u32,
+    messages: u64,
+    bytes: u64,
+    /// In femtoseconds, with the fraction bits of a port.
+    busy: u128,
+    queued_femtoseconds: u128,
 }
 
-pub(super) fn statistics(graph: &Graph, crew: &Crew) -> Vec<LinkStatistics> {
-    let (mut all, mut positions) = (Vec::new(), FxHashMap::default());
-    let mut entry_of_channel = Vec::new();
-    for (link, backward) in graph.links().iter().flat_map(|link| [(link, false), (link, true)]) {
-        entry_of_channel.push(*positions.entry((&link.name, backward)).or_insert_with(|| {
-            all.push(LinkStatistics { link: link.name.clone(), backward, ..LinkStatistics::default() });
-            all.len() - 1
-        }));
+impl Side {
+    fn busy_picoseconds(&self) -> u64 {
+        ((self.busy >> FRACTION_BITS) / 1000) as u64
     }
-    let mut add = |wiring: &Wiring, clock: Clock, sending: bool| {
-        let mut previous = None;
-        for run in &wiring.0 {
-            let position = entry_of_channel[run.channel as usize];
-            let is_new_port = u32::from(previous.replace(position) != Some(position));
-            let (entry, busy) = (&mut all[position], picoseconds(clock, run.busy_cycles()));
-            if sending {
-                entry.senders += is_new_port;
-                entry.messages += run.traffic.messages;
-                entry.bytes += run.traffic.bytes;
-                entry.send_picoseconds += busy;
-            } else {
-                entry.receivers += is_new_port;
-                entry.received += run.traffic.messages;
-                entry.receive_picoseconds += busy;
-                entry.queued_picoseconds += picoseconds(clock, run.traffic.queued_cycles);
+}
+
+/// Keeps the sums of all links up to date, from the ports of the components that have run.
+pub(super) struct LinkMeter {
+    names: Vec<String>,
+    /// For each name: forward senders and receivers, then backward senders and receivers.
+    sides: Vec<Side>,
+    /// For each run of each component: its side, and the traffic that is in that side's sums.
+    counted: Vec<(usize, Traffic)>,
+    /// Where each component's runs start in `counted`.
+    starts: Vec<usize>,
+}
+
+impl LinkMeter {
+    pub fn new(graph: &Graph, crew: &Crew) -> LinkMeter {
+        let (mut names, mut positions) = (Vec::new(), FxHashMap::default());
+        let position_of = |link: &Link| {
+            *positions.entry(link.name.clone()).or_insert_with(|| {
+                names.push(link.name.clone());
+                names.len() - 1
+            })
+        };
+        let name_of_link: Vec<_> = graph.links().iter().map(position_of).collect();
+        let (mut sides, mut counted, mut starts) = (vec![Side::default(); 4 * names.len()], Vec::new(), Vec::new());
+        for node in graph.nodes() {
+            starts.push(counted.len());
+            let ports = &crew.cell(node.id()).ports;
+            let inputs = ports.inputs.iter().map(|input| (&input.wiring, true));
+            for (wiring, receiving) in inputs.chain(ports.outputs.iter().map(|output| (&output.wiring, false))) {
+                let mut previous = None;
+                for channel in wiring.0.iter().map(|run| run.channel as usize) {
+                    let side = 4 * name_of_link[channel / 2] + 2 * (channel % 2) + usize::from(receiving);
+                    sides[side].ports += u32::from(previous.replace(side) != Some(side));
+                    counted.push((side, Traffic::default()));
+                }
             }
         }
-    };
-    for node in graph.nodes() {
-        let ports = &crew.cell(node.id()).ports;
-        ports.outputs.iter().for_each(|output| add(&output.wiring, ports.clock, true));
-        ports.inputs.iter().for_each(|input| add(&input.wiring, ports.clock, false));
+        LinkMeter { names, sides, counted, starts }
     }
-    all.retain(|entry| entry.senders > 0);
-    all
+
+    pub fn statistics(&mut self, crew: &mut Crew) -> Vec<LinkStatistics> {
+        for node in crew.take_unread(Unread::Traffic) {
+            let (cell, start) = (crew.cell_mut(node), self.starts[node.index()]);
+            let (period, mut counted) = (u128::from(cell.ports.clock.period().0), self.counted[start..].iter_mut());
+            cell.runs_mut().for_each(|run| {
+                let Some((side, before)) = counted.next() else { return };
+                let (side, before) = (&mut self.sides[*side], std::mem::replace(before, run.traffic));
+                let bytes = run.traffic.bytes - before.bytes;
+                side.messages += run.traffic.messages - before.messages;
+                side.bytes += bytes;
+                side.busy += u128::from(bytes) * u128::from(run.byte_time) * period;
+                side.queued_femtoseconds += u128::from(run.traffic.queued_cycles - before.queued_cycles) * period;
+            });
+        }
+        let directions = self.names.iter().flat_map(|name| [(name, false), (name, true)]);
+        let used = directions.zip(self.sides.as_chunks().0).filter(|(_, [sent, _])| sent.ports > 0);
+        used.map(|((name, backward), [sent, received])| LinkStatistics {
+            link: name.clone(),
+            backward,
+            senders: sent.ports,
+            receivers: received.ports,
+            messages: sent.messages,
+            bytes: sent.bytes,
+            received: received.messages,
+            send_picoseconds: sent.busy_picoseconds(),
+            receive_picoseconds: received.busy_picoseconds(),
+            queued_picoseconds: (received.queued_femtoseconds / 1000) as u64,
+        })
+        .collect()
+    }
 }

@@ -2,13 +2,15 @@
 
 use super::cell::Cell;
 use super::conductor::{Conductor, Outcome, Step};
-use super::crew::Crew;
+use super::crew::{Crew, Unread};
 use super::island::Island;
+use super::links::LinkMeter;
 use super::pool::Pool;
 use super::post::Post;
-use super::{EpochHook, HostStatistics, LinkStatistics, checkpoint, deadlock, links, panics, stride};
-use crate::statistics::Harvest;
-use crate::{Component, Error, Graph, JobId, NodeId, Result, Services, Statistics, Time};
+use super::{EpochHook, HostStatistics, LinkStatistics, checkpoint, deadlock, panics, stride};
+use crate::statistics::{Harvest, Sums};
+use crate::{Component, Error, Graph, Group, JobId, Node, NodeId, Report, Result, Services, Statistics, Time};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::sync::Arc;
 use std::time::Instant;
@@ -50,7 +52,10 @@ pub struct Simulation {
     /// The first worker's mail while it runs alone.
     post: Post,
     /// For each component, the counters of finished jobs.
-    totals: Vec<Statistics>,
+    totals: Vec<Sums>,
+    /// For each component, the first of its array.
+    arrays: Vec<NodeId>,
+    links: LinkMeter,
 }
 
 const BETWEEN_RUNS: &str = "the conductor is back after each run";
@@ -66,9 +71,14 @@ impl Simulation {
         }
         let islands = members.into_iter().enumerate().map(|(id, cells)| Island::new(id, cells)).collect();
         let crew = Crew::new(islands, &stride::assign(&graph), threads.count.min(graph.islands()).max(1));
+        let mut firsts = FxHashMap::default();
+        let arrays = graph.nodes().iter().map(|node| *firsts.entry(node.array()).or_insert(node.id())).collect();
+        let links = LinkMeter::new(&graph, &crew);
         let conductor = Some(Box::new(Conductor::new(graph.clone(), crew, threads.always)));
         Ok(Simulation {
-            totals: vec![Statistics::default(); graph.nodes().len()],
+            totals: graph.nodes().iter().map(|_| Sums::default()).collect(),
+            arrays,
+            links,
             post: Post::new(graph.islands()),
             graph,
             services,
@@ -189,11 +199,16 @@ impl Simulation {
 
     fn harvest(&mut self, harvest: Harvest) -> Statistics {
         let crew = &mut self.conductor.as_mut().expect(BETWEEN_RUNS).crew;
-        let mut wanted = Statistics::default();
-        for (node, totals) in self.graph.nodes().iter().zip(&mut self.totals) {
-            crew.cell_mut(node.id()).report(node, harvest, (node.array(), &mut wanted), totals);
+        let mut wanted = Sums::default();
+        for node in crew.take_unread(Unread::Counters) {
+            let (array, totals) = (self.arrays[node.index()], &mut self.totals[node.index()]);
+            let mut report = Report::new(harvest, node, (array, &mut wanted), totals);
+            crew.cell_mut(node).component.statistics(&mut report);
+            if report.any_left {
+                crew.mark_unread(node, Unread::Counters);
+            }
         }
-        wanted
+        wanted.named(&self.graph, Node::array)
     }
 
     /// The counters of `job` so far, summed over each array of components.
@@ -209,20 +224,24 @@ impl Simulation {
 
     /// The counters of each component, summed over all jobs since the start.
     pub fn totals(&mut self) -> Statistics {
-        let crew = &mut self.conductor.as_mut().expect(BETWEEN_RUNS).crew;
-        let mut all = Statistics::default();
-        for (node, mut totals) in self.graph.nodes().iter().zip(self.totals.iter().cloned()) {
-            let wanted = (node.path(), &mut totals);
-            crew.cell_mut(node.id()).report(node, Harvest::Read(None), wanted, &mut Statistics::default());
-            all.groups.append(&mut totals.groups);
-        }
-        all
+        Statistics { groups: self.totals_in_turn().collect() }
+    }
+
+    /// The same, made for one component after another.
+    #[doc(hidden)]
+    pub fn totals_in_turn(&mut self) -> impl Iterator<Item = Group> {
+        let (graph, crew) = (&self.graph, &mut self.conductor.as_mut().expect(BETWEEN_RUNS).crew);
+        graph.nodes().iter().zip(&self.totals).flat_map(|(node, finished)| {
+            let mut totals = finished.named(graph, Node::path);
+            crew.cell_mut(node.id()).read(None).add_to(&mut totals, graph, Node::path);
+            totals.groups
+        })
     }
 
     /// The traffic in each direction of each link since the start, in the order of the graph.
     #[doc(hidden)]
-    pub fn link_statistics(&self) -> Vec<LinkStatistics> {
-        links::statistics(&self.graph, &self.conductor().crew)
+    pub fn link_statistics(&mut self) -> Vec<LinkStatistics> {
+        self.links.statistics(&mut self.conductor.as_mut().expect(BETWEEN_RUNS).crew)
     }
 
     /// Where the host's time went.
@@ -234,14 +253,19 @@ impl Simulation {
 
     /// The state of every component, queue and counter. Services are the owner's to save.
     pub fn save(&self) -> Result<Vec<u8>> {
-        checkpoint::save(self.conductor(), &self.totals)
+        checkpoint::save(
+            self.conductor(),
+            self.totals.iter().map(|totals| totals.named(&self.graph, Node::path)).collect(),
+        )
     }
 
     /// Takes on a state that [`save`](Self::save) gave for the same graph, on any number of threads. Call it on a
     /// new simulation, and drop that if it fails.
     pub fn restore(&mut self, state: &[u8]) -> Result<()> {
+        self.links = LinkMeter::new(&self.graph, &self.conductor().crew);
         let services = self.services.clone();
-        self.totals = services.restoring(|| panics::catch(|| checkpoint::restore(self.conductor_mut(), state)))??;
+        let totals = services.restoring(|| panics::catch(|| checkpoint::restore(self.conductor_mut(), state)))??;
+        self.totals = totals.into_iter().map(Sums::restored).collect();
         Ok(())
     }
 }

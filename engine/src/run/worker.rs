@@ -78,6 +78,8 @@ pub(super) struct Worker {
     pub islands: Vec<Option<Box<Island>>>,
     /// The islands with mail or an event in this window.
     pub ready: Vec<u32>,
+    /// For each island, whether it has run here since the crew last asked.
+    pub has_run: Vec<bool>,
     /// For each stride, the order turns round with every window: the islands that ran last are still in the host's cache.
     is_reversed: [bool; 2],
     schedule: Schedule,
@@ -101,6 +103,7 @@ impl Worker {
             },
             islands: (0..islands).map(|_| None).collect(),
             ready: Vec::new(),
+            has_run: vec![false; islands],
             is_reversed: [false; 2],
             keys: Vec::new(),
             schedule: Schedule { due: vec![Time::NEVER; islands], armed: vec![0; islands.div_ceil(64)], doubles },
@@ -177,7 +180,7 @@ impl Worker {
         let start = window.timed.then(Instant::now);
         post.deliver(island, &self.outbox.places, &mut self.keys);
         if island.due() < window.end {
-            self.summary.ran = true;
+            (self.summary.ran, self.has_run[island.id as usize]) = (true, true);
             if let Err(failure) = island.run(window.end, window.origin, &mut self.outbox, &mut self.signals) {
                 self.summary.fail(failure);
             }

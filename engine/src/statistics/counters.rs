@@ -37,18 +37,23 @@ impl CounterInfo {
 /// A field of a struct of [`counters!`](crate::counters).
 pub trait Counter {
     #[doc(hidden)]
-    #[doc(hidden)]
     fn describe(info: CounterInfo) -> Vec<CounterInfo> {
         vec![info]
     }
     #[doc(hidden)]
     fn add_to(&self, group: &mut Group, position: &mut usize, name: &'static str);
+    #[doc(hidden)]
+    fn accumulate(&mut self, other: &Self);
 }
 
 impl Counter for u64 {
     #[inline]
     fn add_to(&self, group: &mut Group, position: &mut usize, name: &'static str) {
         group.add_sum(position, || name.into(), *self);
+    }
+    #[inline]
+    fn accumulate(&mut self, other: &Self) {
+        *self += other;
     }
 }
 
@@ -58,6 +63,9 @@ impl Counter for Histogram {
     }
     fn add_to(&self, group: &mut Group, position: &mut usize, name: &'static str) {
         group.add_histogram(position, || name.into(), self);
+    }
+    fn accumulate(&mut self, other: &Self) {
+        self.merge(other);
     }
 }
 
@@ -76,6 +84,10 @@ impl Peak {
 impl Counter for Peak {
     fn add_to(&self, group: &mut Group, position: &mut usize, name: &'static str) {
         group.add_peak(position, || name.into(), self.0);
+    }
+    #[inline]
+    fn accumulate(&mut self, other: &Self) {
+        self.record(other.0);
     }
 }
 
@@ -116,8 +128,11 @@ impl<L: Choices> Counter for Breakdown<L> {
     }
     fn add_to(&self, group: &mut Group, position: &mut usize, name: &'static str) {
         for (variant, &count) in L::ALL.iter().zip(self.0.as_ref()) {
-            group.add_sum(position, || format!("{name}.{}", variant.key()).into(), count);
+            group.add_sum(position, || [name, ".", &variant.key()].concat().into(), count);
         }
+    }
+    fn accumulate(&mut self, other: &Self) {
+        self.0.as_mut().iter_mut().zip(other.0.as_ref()).for_each(|(sum, count)| *sum += count);
     }
 }
 
@@ -127,6 +142,8 @@ pub trait Counters: Default + Send + Serialize + DeserializeOwned + 'static {
     fn describe() -> Vec<CounterInfo>;
     #[doc(hidden)]
     fn add_to(&self, group: &mut Group);
+    #[doc(hidden)]
+    fn accumulate(&mut self, other: &Self);
 }
 
 /// One set of counters for each job that a component has worked on.
@@ -170,11 +187,13 @@ impl<C: Counters> PerJob<C> {
         self.job.map(|job| (job, &self.first)).into_iter().chain(others)
     }
 
-    /// Forgets the jobs that `keep` refuses.
-    pub(super) fn retain(&mut self, keep: impl Fn(JobId) -> bool) {
-        self.others.retain(|other| keep(other.0));
-        if self.job.is_some_and(|job| !keep(job)) {
-            (self.job, self.first) = self.others.pop().map_or((None, C::default()), |(job, next)| (Some(job), next));
+    /// Gives the counters of all but the `live` jobs to `take`.
+    pub(super) fn retire(&mut self, live: &[JobId], mut take: impl FnMut(C)) {
+        self.others.extract_if(.., |(job, _)| !live.contains(job)).for_each(|(_, counters)| take(counters));
+        if self.job.is_some_and(|job| !live.contains(&job)) {
+            let (job, next) = self.others.pop().unzip();
+            self.job = job;
+            take(std::mem::replace(&mut self.first, next.unwrap_or_default()));
         }
     }
 }
@@ -220,6 +239,9 @@ macro_rules! counters {
             fn add_to(&self, group: &mut $crate::Group) {
                 let mut position = 0;
                 $($crate::Counter::add_to(&self.$field, group, &mut position, stringify!($field));)+
+            }
+            fn accumulate(&mut self, other: &Self) {
+                $($crate::Counter::accumulate(&mut self.$field, &other.$field);)+
             }
         }
     };

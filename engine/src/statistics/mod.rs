@@ -2,9 +2,11 @@
 
 mod counters;
 mod histogram;
+mod named;
 mod report;
 
 pub use counters::{Breakdown, Counter, CounterInfo, Counters, JobId, Peak, PerJob};
 pub use histogram::Histogram;
-pub(crate) use report::Harvest;
-pub use report::{Group, Metric, Report, Statistics};
+pub use named::{Group, Metric, Statistics};
+pub use report::Report;
+pub(crate) use report::{Harvest, Sums};

@@ -1,135 +1,9 @@
-//! Counters gathered from components.
+//! Gathers counters from components. They are summed in their own structs, and get names only when they are read.
 
-use super::{Counters, Histogram, JobId, PerJob};
-use serde::{Deserialize, Serialize};
-use std::any::type_name;
-use std::borrow::Cow;
-
-type Name = Cow<'static, str>;
-
-/// The value of one counter.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub enum Metric {
-    /// A count, summed over components.
-    Sum(u64),
-    /// The highest level in any component.
-    Peak(u64),
-    /// A distribution.
-    Histogram(Box<Histogram>),
-}
-
-impl Metric {
-    /// The count or the peak; for a histogram, how many values it has.
-    pub fn count(&self) -> u64 {
-        match self {
-            Metric::Sum(count) | Metric::Peak(count) => *count,
-            Metric::Histogram(histogram) => histogram.count(),
-        }
-    }
-}
-
-/// One struct of counters, of one component or summed over an array.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Group {
-    /// The path of the component (`die[0].sm[3]`) or of the array (`die.sm`).
-    pub path: String,
-    /// The type of the component.
-    pub kind: Name,
-    /// The name under which the component reported these counters (`l1`), or nothing.
-    pub part: Name,
-    /// The counters, in the order of their declaration.
-    pub metrics: Vec<(Name, Metric)>,
-    /// The Rust type of the counters, which tells apart two structs reported under one part.
-    counters_type: Name,
-}
-
-impl Group {
-    /// The metric called `name`.
-    pub fn get(&self, name: &str) -> Option<&Metric> {
-        self.metrics.iter().find(|metric| metric.0 == name).map(|metric| &metric.1)
-    }
-
-    /// The metric at `position`, which moves on. Every struct of one type has the same layout, so only the first
-    /// spends time on names.
-    #[inline]
-    fn next(&mut self, position: &mut usize, new: impl FnOnce() -> (Name, Metric)) -> &mut Metric {
-        if *position == self.metrics.len() {
-            self.metrics.push(new());
-        }
-        *position += 1;
-        &mut self.metrics[*position - 1].1
-    }
-
-    #[inline]
-    pub(super) fn add_sum(&mut self, position: &mut usize, name: impl FnOnce() -> Name, count: u64) {
-        if let Metric::Sum(sum) = self.next(position, || (name(), Metric::Sum(0))) {
-            *sum += count;
-        }
-    }
-
-    pub(super) fn add_peak(&mut self, position: &mut usize, name: impl FnOnce() -> Name, level: u64) {
-        if let Metric::Peak(peak) = self.next(position, || (name(), Metric::Peak(0))) {
-            *peak = level.max(*peak);
-        }
-    }
-
-    pub(super) fn add_histogram(&mut self, position: &mut usize, name: impl FnOnce() -> Name, values: &Histogram) {
-        if let Metric::Histogram(histogram) = self.next(position, || (name(), Metric::Histogram(Box::default()))) {
-            histogram.merge(values);
-        }
-    }
-}
-
-/// The counters of many components, in the order of the topology.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Statistics {
-    /// Each component's or array's structs of counters.
-    pub groups: Vec<Group>,
-}
-
-impl Statistics {
-    /// The metrics called `name` or `part.name` in the components whose type, path or array is `owner`.
-    pub fn select<'a>(&'a self, owner: &'a str, name: &'a str) -> impl Iterator<Item = &'a Metric> {
-        let is_owner = move |group: &&Group| {
-            let array = group.path.split('.').map(|step| step.split('[').next().unwrap_or(step));
-            group.kind == owner || group.path == owner || array.eq(owner.split('.'))
-        };
-        self.groups.iter().filter(is_owner).filter_map(move |group| match &*group.part {
-            "" => group.get(name),
-            part => group.get(name.strip_prefix(part)?.strip_prefix('.')?),
-        })
-    }
-
-    /// The sum of the counts that [`select`](Self::select) finds.
-    pub fn total(&self, owner: &str, name: &str) -> u64 {
-        self.select(owner, name).map(Metric::count).sum()
-    }
-
-    /// The union of the histograms that [`select`](Self::select) finds.
-    pub fn histogram(&self, owner: &str, name: &str) -> Histogram {
-        let mut merged = Histogram::default();
-        for metric in self.select(owner, name) {
-            if let Metric::Histogram(histogram) = metric {
-                merged.merge(histogram);
-            }
-        }
-        merged
-    }
-
-    fn add<C: Counters>(&mut self, path: &str, kind: &'static str, part: &'static str, counters: &C) {
-        let counters_type = type_name::<C>();
-        let same = |group: &Group| group.path == path && group.part == part && group.counters_type == counters_type;
-        let index = self.groups.iter().rposition(same).unwrap_or_else(|| {
-            let (path, counters_type) = (path.to_owned(), counters_type.into());
-            self.groups.push(Group { path, kind: kind.into(), part: part.into(), metrics: Vec::new(), counters_type });
-            self.groups.len() - 1
-        });
-        counters.add_to(&mut self.groups[index]);
-    }
-}
+use super::named::same_text;
+use super::{Counters, Group, JobId, PerJob, Statistics};
+use crate::{Graph, Node, NodeId};
+use std::any::{Any, type_name};
 
 /// Which jobs' counters are wanted.
 #[derive(Clone, Copy)]
@@ -142,31 +16,104 @@ pub(crate) enum Harvest<'a> {
 
 /// Collects a component's counters.
 pub struct Report<'a> {
-    pub(crate) harvest: Harvest<'a>,
-    pub(crate) kind: &'static str,
-    /// Where the wanted counters go, and under which path.
-    pub(crate) wanted: (&'a str, &'a mut Statistics),
-    /// The component's own path and totals.
-    pub(crate) totals: (&'a str, &'a mut Statistics),
+    harvest: Harvest<'a>,
+    node: NodeId,
+    /// Where the wanted counters go. Those of one owner are summed.
+    wanted: (NodeId, &'a mut Sums),
+    totals: &'a mut Sums,
+    /// Whether the component still has counters of some job.
+    pub(crate) any_left: bool,
 }
 
-impl Report<'_> {
+impl<'a> Report<'a> {
+    pub(crate) fn new(
+        harvest: Harvest<'a>,
+        node: NodeId,
+        wanted: (NodeId, &'a mut Sums),
+        totals: &'a mut Sums,
+    ) -> Self {
+        Report { harvest, node, wanted, totals, any_left: false }
+    }
+
     /// Reports `counters` under the name `part`, which is empty for the component's own.
     pub fn add<C: Counters>(&mut self, part: &'static str, counters: &mut PerJob<C>) {
-        for (job, counted) in counters.iter() {
-            let (wanted, finished) = match self.harvest {
-                Harvest::Read(wanted) => (wanted.is_none_or(|wanted| wanted == job), false),
-                Harvest::Take { job: wanted, live } => (wanted == Some(job), !live.contains(&job)),
-            };
-            if wanted {
-                self.wanted.1.add(self.wanted.0, self.kind, part, counted);
-            }
-            if finished {
-                self.totals.1.add(self.totals.0, self.kind, part, counted);
+        let Report { harvest, node, wanted: (owner, wanted), totals, any_left } = self;
+        let is_wanted = |job| match *harvest {
+            Harvest::Read(wanted) => wanted.is_none_or(|wanted| wanted == job),
+            Harvest::Take { job: wanted, .. } => wanted == Some(job),
+        };
+        for (_, counted) in counters.iter().filter(|(job, _)| is_wanted(*job)) {
+            match wanted.find::<C>(*owner, part) {
+                Some(sum) => sum.accumulate(counted),
+                None => {
+                    let mut sum = C::default();
+                    sum.accumulate(counted);
+                    wanted.push(*owner, *node, part, sum);
+                }
             }
         }
-        if let Harvest::Take { live, .. } = self.harvest {
-            counters.retain(|job| live.contains(&job));
+        if let Harvest::Take { live, .. } = harvest {
+            counters.retire(live, |counted| match totals.find::<C>(*node, part) {
+                Some(sum) => sum.accumulate(&counted),
+                None => totals.push(*node, *node, part, counted),
+            });
+        }
+        *any_left |= counters.iter().next().is_some();
+    }
+}
+
+/// Structs of counters, one for each owner, part and type.
+#[derive(Default)]
+pub(crate) struct Sums {
+    /// What a checkpoint held, which has names in place of types.
+    restored: Statistics,
+    sums: Vec<Sum>,
+}
+
+struct Sum {
+    owner: NodeId,
+    /// The first component that added to it.
+    first: NodeId,
+    part: &'static str,
+    counters_type: &'static str,
+    counters: Box<dyn AnyCounters>,
+}
+
+trait AnyCounters: Any + Send {
+    fn add_to(&self, group: &mut Group);
+}
+
+impl<C: Counters> AnyCounters for C {
+    fn add_to(&self, group: &mut Group) {
+        Counters::add_to(self, group);
+    }
+}
+
+impl Sums {
+    pub fn restored(restored: Statistics) -> Sums {
+        Sums { restored, sums: Vec::new() }
+    }
+
+    fn find<C: Counters>(&mut self, owner: NodeId, part: &str) -> Option<&mut C> {
+        let same = |sum: &&mut Sum| sum.owner == owner && same_text(sum.part, part);
+        self.sums.iter_mut().rev().filter(same).find_map(|sum| (&mut *sum.counters as &mut dyn Any).downcast_mut())
+    }
+
+    fn push<C: Counters>(&mut self, owner: NodeId, first: NodeId, part: &'static str, counters: C) {
+        self.sums.push(Sum { owner, first, part, counters_type: type_name::<C>(), counters: Box::new(counters) });
+    }
+
+    pub fn named(&self, graph: &Graph, path: fn(&Node) -> &str) -> Statistics {
+        let mut statistics = self.restored.clone();
+        self.add_to(&mut statistics, graph, path);
+        statistics
+    }
+
+    /// Adds all but what was restored.
+    pub fn add_to(&self, statistics: &mut Statistics, graph: &Graph, path: fn(&Node) -> &str) {
+        for Sum { first, part, counters_type, counters, .. } in &self.sums {
+            let node = graph.node(*first);
+            counters.add_to(statistics.group(path(node), node.kind().name, part, counters_type));
         }
     }
 }
