@@ -27,7 +27,7 @@ impl OutputFile {
     pub(crate) fn write(mut self, contents: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
         self.remove_on_drop = false;
         let write = || {
-            // Pipes and devices, such as /dev/stderr, can't be truncated. Nor is an empty file, which ext4 would then flush.
+            // Pipes and devices, such as /dev/stderr, can't be truncated. An empty file isn't: ext4 would flush it.
             if self.file.metadata().map(|metadata| metadata.is_file() && metadata.len() > 0)? {
                 self.file.set_len(0)?;
             }

@@ -1,10 +1,13 @@
 //! The machine of a run, as its statistics describe it, so that a report needs no topology file.
 
 use std::collections::BTreeMap;
+use std::io;
+use std::thread::{self, JoinHandle};
 
 use anyhow::Result;
 use heddle_components::gpu::Properties;
 use heddle_cuda::Settings;
+use heddle_engine::Graph;
 use serde::{Deserialize, Serialize};
 
 use crate::options::load_topology;
@@ -19,8 +22,13 @@ pub(crate) struct Machine {
 }
 
 impl Machine {
-    pub(super) fn of(settings: &Settings) -> Result<Self> {
-        let graph = &load_topology(&settings.gpu, &settings.overrides)?.expand()?;
+    /// Reads the topology at once, so that an edit during the run doesn't show, and describes it beside the run.
+    pub(super) fn describe(settings: &Settings) -> io::Result<JoinHandle<Result<Self>>> {
+        let topology = load_topology(&settings.gpu, &settings.overrides);
+        thread::Builder::new().spawn(move || Self::of(&topology?.expand()?))
+    }
+
+    fn of(graph: &Graph) -> Result<Self> {
         Ok(Self {
             properties: Properties::of(graph)?,
             settings: graph.settings().into_iter().collect(),

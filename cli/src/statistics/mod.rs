@@ -15,7 +15,7 @@ use std::io::{self, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
@@ -36,7 +36,6 @@ use crate::progress::ProgressDisplay;
 pub(crate) struct Recording {
     progress: Option<ProgressDisplay>,
     folder: TempDir,
-    /// Described while the program starts, so that an edit to the topology's file during the run doesn't show in it.
     machine: Option<JoinHandle<Result<Machine>>>,
     stats: Option<OutputFile>,
     csv: Option<OutputFile>,
@@ -59,8 +58,7 @@ impl Recording {
         let folder = folder.context("can't make a temporary folder for the statistics; set TMPDIR")?;
         settings.records = Some(folder.path().to_owned());
         let progress = (!options.quiet).then(|| ProgressDisplay::on_terminal(folder.path().to_owned())).flatten();
-        let describe = |settings: Settings| thread::Builder::new().spawn(move || Machine::of(&settings));
-        let machine = stats.is_some().then(|| describe(settings.clone())).transpose()?;
+        let machine = stats.is_some().then(|| Machine::describe(settings)).transpose()?;
         Ok(Self {
             progress,
             folder,

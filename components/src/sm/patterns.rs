@@ -143,4 +143,18 @@ mod tests {
             }
         }
     }
+
+    #[test]
+    fn a_shared_shape_has_the_same_passes_wherever_it_starts() {
+        let analyser = Analyser { banks: Banks { count: 32 }, tags_per_cycle: 4 };
+        for (lane_bytes, stride) in [(1, 1), (1, 43), (2, 3), (2, 65), (4, 1), (4, 6), (8, 1), (8, 2), (16, 3), (16, 8)]
+        {
+            for start in 0..140 {
+                let offsets = std::array::from_fn(|lane| (start + stride * lane as u32) * lane_bytes);
+                let addresses = Addresses::Offsets { base: 0, offsets: &offsets };
+                let access = Access { space: Space::Shared, ..access(!0, lane_bytes, addresses) };
+                assert_eq!(analyser.analyse(&access, drop), analyser.work_out(&access, drop), "{offsets:?}");
+            }
+        }
+    }
 }

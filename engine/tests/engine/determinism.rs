@@ -1,7 +1,7 @@
 //! Random machines with tiny queues give one result, however they are run.
 
 use crate::model::{finish, simulation};
-use heddle_engine::Time;
+use heddle_engine::{JobId, Outcome, Time};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -44,6 +44,22 @@ proptest! {
     }
 
     #[test]
+    fn reading_statistics_on_the_way_changes_nothing(machine in machines(), threads in 1..4usize) {
+        let machine: Vec<&str> = machine.iter().map(String::as_str).collect();
+        let (mut watched, mut answers) = (simulation(&machine, threads), 0);
+        while watched.run(watched.now() + Time(1)).unwrap() != Outcome::Idle {
+            answers += watched.take_statistics(JobId(0), &[JobId(1)]).total("Client", "answers");
+            answers += watched.take_statistics(JobId(1), &[]).total("Client", "answers");
+            prop_assert_eq!(answers, watched.totals().total("Client", "answers"));
+            let mut read_once = simulation(&machine, 1);
+            read_once.restore(&watched.save().unwrap()).unwrap();
+            prop_assert_eq!(watched.link_statistics(), read_once.link_statistics());
+        }
+        let ((_, totals, links), expected) = (finish(&mut watched), finish(&mut simulation(&machine, 1)));
+        prop_assert_eq!((totals, links), (expected.1, expected.2));
+    }
+
+    #[test]
     fn the_window_changes_nothing(machine in machines(), window in 1..100u32) {
         let mut machine: Vec<&str> = machine.iter().map(String::as_str).collect();
         let expected = finish(&mut simulation(&machine, 1));
@@ -80,6 +96,21 @@ fn a_reset_forgets_the_past_and_aligns_the_clocks() {
     used.reset().unwrap();
     let (end, totals, _) = finish(&mut used);
     assert_eq!((end - start, totals), (duration, fresh));
+}
+
+#[test]
+fn links_keep_their_traffic_over_a_reset_whether_it_was_read_or_not() {
+    let [read, unread] = [true, false].map(|reads| {
+        let mut used = simulation(&[], 1);
+        used.run(Time::from_nanoseconds(100)).unwrap();
+        if reads {
+            assert!(used.link_statistics()[0].messages > 0);
+        }
+        used.reset().unwrap();
+        finish(&mut used).2
+    });
+    assert_eq!(read, unread);
+    assert!(read[0].messages > 3 * 40);
 }
 
 #[test]
