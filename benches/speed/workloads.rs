@@ -23,14 +23,17 @@ pub struct Options {
     peer: Peer,
 }
 
-pub fn report(options: &Options) -> Result<()> {
-    let mut names = options.names.clone();
-    if names.is_empty() {
-        for entry in programs().join("workloads").read_dir()? {
-            names.extend(entry?.file_name().to_string_lossy().strip_suffix(".cu").map(String::from));
-        }
-        names.sort();
+pub fn all_names() -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for entry in programs().join("workloads").read_dir()? {
+        names.extend(entry?.file_name().to_string_lossy().strip_suffix(".cu").map(String::from));
     }
+    names.sort();
+    Ok(names)
+}
+
+pub fn report(options: &Options) -> Result<()> {
+    let names = if options.names.is_empty() { all_names()? } else { options.names.clone() };
     for size in &options.sizes {
         for functional in [false, true] {
             options.threads.iter().try_for_each(|&threads| table(options, &names, size, functional, threads))?;
