@@ -34,6 +34,26 @@ fn observing_changes_no_cycle_and_traces_do_not_depend_on_threads() {
 }
 
 #[test]
+fn the_table_is_the_same_whether_or_not_counters_are_kept() {
+    let session = Session::with_small_demo();
+    let [plain, kept] = ["", "--stats s.json"].map(|flags| {
+        let stderr = session.heddle(&format!("{LAUNCH} {flags}")).succeeds().stderr;
+        stderr.lines().filter(|line| !line.contains("simulated in")).map(String::from).collect::<Vec<_>>()
+    });
+    assert_eq!(plain, kept);
+    let cycles = &per_kernel(&session.statistics("s.json"), "cycles")[0];
+    assert!(plain.concat().replace(',', "").contains(&cycles.to_string()), "{plain:?}");
+}
+
+#[test]
+fn statistics_describe_the_topology_as_it_was_at_the_start() {
+    let session = Session::new();
+    session.write("mine.ron", r#"(format: 1, extends: "tiny", parameters: (channels: 4))"#);
+    session.heddle_on("run --gpu mine.ron --stats s.json", "sh", &["-c", "echo edited > mine.ron"]).succeeds();
+    assert_eq!(session.statistics("s.json")["machine"]["settings"]["channels"], "4");
+}
+
+#[test]
 fn an_instruction_trace_has_every_issue_and_obeys_its_filters() {
     let session = Session::with_small_demo();
     session.heddle(&format!("{LAUNCH} --stats s.json --trace-instructions i.csv --trace-kernel tiled")).succeeds();

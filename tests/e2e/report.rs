@@ -1,5 +1,7 @@
 //! `heddle report`.
 
+use std::collections::BTreeSet;
+
 use heddle_tests::Program;
 use serde_json::Value;
 
@@ -24,6 +26,16 @@ fn edit(session: &Session, change: impl FnOnce(&mut Value)) {
     let mut statistics: Value = serde_json::from_str(&session.read("a.json")).unwrap();
     change(&mut statistics);
     session.write("a.json", statistics.to_string());
+}
+
+/// The paths of all keys, without the places in arrays.
+fn keys_of(value: &Value) -> BTreeSet<String> {
+    let under = |(key, value)| keys_of(value).into_iter().map(move |path| format!("/{key}{path}"));
+    match value {
+        Value::Object(members) => members.iter().flat_map(under).collect(),
+        Value::Array(items) => items.iter().flat_map(keys_of).collect(),
+        _ => [String::new()].into(),
+    }
 }
 
 fn with_hostile_text() -> Session {
@@ -61,6 +73,18 @@ fn a_comparison_shows_what_differs_and_what_that_did() {
     let page = page(&session, "a.json b.json");
     assert!(page.contains("<code>channels</code></td><td>2</td><td>4</td>") && !page.contains("<code>sms</code>"));
     assert!(page.contains("speed-up over a") && page.contains("×</b>"));
+}
+
+/// The fixture was made by `heddle launch demo.ron --gpu tiny --profile-lines --stats released.json`, on the small demo.
+#[test]
+fn statistics_of_the_first_release_open_and_all_their_keys_are_still_written() {
+    let (released, today) = (Session::with_fixture("statistics-1"), with_statistics());
+    let page = page(&released, "released.json");
+    assert!(page.contains("Bound by strided stores") && page.contains("By line of PTX"));
+    let keys = |session: &Session, file| keys_of(&serde_json::from_str(&session.read(file)).unwrap());
+    let (released, today) = (keys(&released, "released.json"), keys(&today, "a.json"));
+    assert!(released.contains("/host/assembly_seconds"));
+    assert_eq!(released.difference(&today).collect::<Vec<_>>(), [""; 0]);
 }
 
 #[test]
