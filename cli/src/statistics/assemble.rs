@@ -8,7 +8,6 @@ use std::time::Instant;
 
 use anyhow::Result;
 use heddle_cuda::records;
-use rayon::prelude::*;
 use serde_json::value::RawValue;
 
 use super::estimate::Samples;
@@ -16,9 +15,6 @@ use super::file::{DeviceEntry, FORMAT, OfProcess, Statistics};
 use super::record_files;
 use super::recorded::{RecordedKernel, members};
 use super::streams::Streams;
-
-/// How many lines are parsed at once, on all cores.
-const BATCH_LINES: usize = 2048;
 
 type Record = records::Record<Box<RawValue>, Box<RawValue>>;
 
@@ -64,19 +60,11 @@ pub(super) fn write(
     Ok(writeln!(file, ",\"host\":{}}}", serde_json::to_string(&statistics.host)?)?)
 }
 
-/// The records of a file, in batches. A process that is killed may leave half a line, which is passed over.
-fn records_in(path: &Path) -> Result<impl Iterator<Item = io::Result<Vec<Record>>>> {
-    let mut lines = BufReader::with_capacity(1 << 16, File::open(path)?).split(b'\n').peekable();
-    let parse = |line: &Vec<u8>| serde_json::from_str(str::from_utf8(line).ok()?).ok();
-    Ok(std::iter::from_fn(move || {
-        lines.peek()?;
-        let batch = lines.by_ref().take(BATCH_LINES).collect::<io::Result<Vec<_>>>();
-        // Most runs have too few records to be worth starting threads for.
-        Some(batch.map(|batch| match batch.len() {
-            BATCH_LINES => batch.par_iter().filter_map(parse).collect(),
-            _ => batch.iter().filter_map(parse).collect(),
-        }))
-    }))
+/// The records of a file. A process that is killed may leave half a line, which is passed over.
+fn records_in(path: &Path) -> Result<impl Iterator<Item = io::Result<Record>>> {
+    let lines = BufReader::with_capacity(1 << 16, File::open(path)?).split(b'\n');
+    let parse = |line: Vec<u8>| serde_json::from_str(str::from_utf8(&line).ok()?).ok();
+    Ok(lines.filter_map(move |line| line.map(parse).transpose()))
 }
 
 fn samples_in(folder: &Path) -> Result<Samples> {
@@ -99,31 +87,29 @@ fn read_process(
 ) -> Result<()> {
     let (mut early, mut next) = (BTreeMap::new(), 0);
     let (mut devices, mut host) = (BTreeMap::new(), None);
-    for batch in records_in(path)? {
-        for record in batch? {
-            match record {
-                Record::Kernel(kernel) => {
-                    early.insert(kernel.launch, RecordedKernel::new(*kernel, process)?);
-                    while let Some(kernel) = early.remove(&next) {
-                        emit(kernel)?;
-                        next += 1;
-                    }
+    for record in records_in(path)? {
+        match record? {
+            Record::Kernel(kernel) => {
+                early.insert(kernel.launch, RecordedKernel::new(*kernel, process)?);
+                while let Some(kernel) = early.remove(&next) {
+                    emit(kernel)?;
+                    next += 1;
                 }
-                Record::Copy(record) => statistics.copies.push(OfProcess { process, record }),
-                Record::Range(record) => statistics.ranges.push(OfProcess { process, record }),
-                Record::Device(record) => {
-                    let records::Device { device, name, time_nanoseconds, statistics, .. } = *record;
-                    devices.insert(device, DeviceEntry { process, device, name, time_nanoseconds, statistics });
-                }
-                Record::Host(record) => host = Some(OfProcess { process, record }),
-                Record::Failure(text) => statistics.failures.push(text),
-                Record::Fatal(text) => {
-                    statistics.failures.push(text);
-                    statistics.incomplete = true;
-                }
-                Record::Stopped(limit) => statistics.stopped_at = Some(limit),
-                _ => {}
             }
+            Record::Copy(record) => statistics.copies.push(OfProcess { process, record }),
+            Record::Range(record) => statistics.ranges.push(OfProcess { process, record }),
+            Record::Device(record) => {
+                let records::Device { device, name, time_nanoseconds, statistics, .. } = *record;
+                devices.insert(device, DeviceEntry { process, device, name, time_nanoseconds, statistics });
+            }
+            Record::Host(record) => host = Some(OfProcess { process, record }),
+            Record::Failure(text) => statistics.failures.push(text),
+            Record::Fatal(text) => {
+                statistics.failures.push(text);
+                statistics.incomplete = true;
+            }
+            Record::Stopped(limit) => statistics.stopped_at = Some(limit),
+            _ => {}
         }
     }
     statistics.devices.extend(devices.into_values());
