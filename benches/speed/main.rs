@@ -4,6 +4,7 @@ mod costs;
 mod long_runs;
 mod measure;
 mod observing;
+mod paired;
 mod peer;
 mod workloads;
 
@@ -38,6 +39,11 @@ enum Part {
     Scale,
     /// What statistics, profiles, timelines and traces cost
     Observing,
+    /// CPU time over that of another build
+    Against {
+        /// The other build's executable
+        other: PathBuf,
+    },
     /// The size of a report of 10,000 launches, and the time that Chromium takes to show it
     Report,
     /// Time and memory over a million launches, allocations and copies
@@ -61,6 +67,7 @@ fn main() -> Result<()> {
         Some(Part::Grid) => costs::grid(),
         Some(Part::Scale) => costs::scale(),
         Some(Part::Observing) => observing::costs(),
+        Some(Part::Against { other }) => paired::against(&path::absolute(other)?),
         Some(Part::Report) => observing::report(),
         Some(Part::Calls) => costs::calls(),
         Some(Part::Checkpoints) => long_runs::checkpoints(),

@@ -1,31 +1,28 @@
 //! What statistics, observers and a large report cost.
 
 use std::fs;
-use std::path::Path;
 
 use anyhow::{Context, Result};
 use heddle_tests::Program;
 
 use crate::costs::churn;
 use crate::measure::{command, cost_of, heddle};
+use crate::paired::{self, Excess};
 use crate::workloads::all_names;
 
 pub fn costs() -> Result<()> {
     statistics()?;
-    // The third row runs every test that an observer adds to an issue, and observes nothing. Observers that are off run
-    // only the first of those tests.
     let observers = [
         "",
         "--stats out",
-        "--trace-instructions out --trace-kernel none",
         "--csv out",
         "--timeline out",
         "--profile-lines --stats out",
         "--trace-memory out",
         "--trace-instructions out",
     ];
-    compare(("workloads", "sgemm_tiled", "small"), &observers, 101)?;
-    compare(("long", "training", "full"), &["", "--stats out"], 41)
+    compare(("workloads", "sgemm_tiled", "small"), &observers, 51)?;
+    compare(("long", "training", "full"), &["", "--stats out"], 21)
 }
 
 /// The work on statistics is too small a part of a run for a comparison of runs to resolve, so heddle times it itself.
@@ -54,35 +51,16 @@ fn statistics() -> Result<()> {
     share("long", "training", "full").map(drop)
 }
 
-/// Each run with flags stands beside one without, first and second in turn, so that the host's drift cancels. A row
-/// with no flag shows what noise is left.
+/// A row with no flag shows what noise is left.
 fn compare((suite, name, size): (&str, &str, &str), flags: &[&str], pairs: usize) -> Result<()> {
     println!("\n{name}, {size}, --threads 1: CPU time over that with no flag; median of {pairs} pairs, 95% interval");
     let program = Program::new(suite, name).build();
     for flag in flags {
-        let ratio = |pair: usize| {
-            let mut seconds = [0.0; 2];
-            for side in [pair % 2, 1 - pair % 2] {
-                seconds[side] = cpu_seconds(["", flag][side], &program, size)?;
-            }
-            Ok(100.0 * (seconds[1] / seconds[0] - 1.0))
-        };
-        let [low, median, high] = median_with_interval((0..pairs).map(ratio).collect::<Result<_>>()?);
-        println!("{flag:<46}{median:+7.1}%  ({low:+.1} to {high:+.1})");
+        let run = |flag| paired::run(command(""), flag, &program, size);
+        let excess = Excess::over_pairs((0..pairs).map(|_| [run(""), run(flag)]))?;
+        println!("{flag:<30}{excess}");
     }
     Ok(())
-}
-
-fn cpu_seconds(flags: &str, program: &Path, size: &str) -> Result<f64> {
-    let mut run = command(&format!("run --threads 1 {flags} --"));
-    Ok(cost_of(run.arg(program).arg(size), tempfile::tempdir()?.path())?.cpu_seconds)
-}
-
-/// The number of samples below the true median is binomial, whatever their distribution.
-fn median_with_interval(mut samples: Vec<f64>) -> [f64; 3] {
-    samples.sort_by(f64::total_cmp);
-    let (middle, reach) = (samples.len() / 2, (0.98 * (samples.len() as f64).sqrt()).ceil() as usize);
-    [middle - reach, middle, middle + reach].map(|rank| samples[rank])
 }
 
 /// Chromium's time is from its start to a screenshot.

@@ -218,7 +218,7 @@ impl Sm {
         counters.pipe_cycles[kind] += interval;
         warp.since = now + 1;
 
-        if self.is_watched {
+        if !cfg!(without_observers) && self.is_watched {
             let stalls = [(warp.reason, for_operands), (reason, for_pipe), (Stall::NotSelected, now - issuable_at)];
             self.watch_issue(index, stalls, context);
         }

@@ -32,7 +32,7 @@ impl Context<'_> {
         if let Some(pending) = self.warp.pending.take() {
             self.deliver(file, pending);
         }
-        let traces = self.observer.as_ref().is_some_and(|observer| observer.wants_values());
+        let traces = !cfg!(without_observers) && self.observer.as_ref().is_some_and(|observer| observer.wants_values());
         loop {
             if self.warp.paths.iter().any(|path| !path.is_runnable())
                 && let Some(stop) = self.meet(file)?
