@@ -47,7 +47,12 @@ impl Context<'_> {
             }
             let Some((mut path, alone)) = self.warp.take_next() else { continue };
             self.frame = path.frame;
-            let event = self.interpret(&mut self.registers(file, path.frame), &mut path, alone, traces)?;
+            let registers = &mut self.registers(file, path.frame);
+            let event = if traces {
+                self.interpret_and_trace(registers, &mut path, alone)?
+            } else {
+                self.interpret(registers, &mut path, alone, false)?
+            };
             path.state = PathState::Ready;
             match event {
                 Event::Limit => {
@@ -76,6 +81,18 @@ impl Context<'_> {
                 }
             }
         }
+    }
+
+    /// A copy of the loop, so that the usual one has no test for tracing.
+    #[cold]
+    #[inline(never)]
+    fn interpret_and_trace(
+        &mut self,
+        registers: &mut Registers,
+        path: &mut Path,
+        alone: Range<Pc>,
+    ) -> Result<Event, Trap> {
+        self.interpret(registers, path, alone, true)
     }
 
     /// Runs one path while it stays within `alone`. Tracing its values changes nothing else.
