@@ -156,5 +156,13 @@ fn the_lines_of_source_show_where_transpose_loses_its_time() {
     assert!(costliest(0, "sectors").contains("out["));
     assert!(costliest(1, "bank_conflicts").contains("tile[threadIdx.x]"));
     let page = page(&session, "a.json");
-    assert!(page.contains("Bound by strided stores") && page.contains("By line of source"));
+    let marked_for = |cause: &str| {
+        let (_, kernel) = page.split_once(&format!("<p class=\"verdict\">Bound by {cause}")).unwrap();
+        let (_, rows) = kernel.split_once("By line of source").unwrap().1.split_once("<mark>").unwrap();
+        rows.split_once("</tr>").unwrap().0
+    };
+    assert!(marked_for("strided stores").contains("out[x * side + y + row]"));
+    // Warps wait longer at the line before the barrier, which only shares the busy banks.
+    assert!(marked_for("bank conflicts").contains("= tile[threadIdx.x]"));
+    assert!(page.contains("has 100% of the bank conflicts."));
 }

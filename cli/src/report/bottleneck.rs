@@ -1,6 +1,6 @@
 //! Says in a sentence what limits a kernel: the busiest resource, or else what its warps wait for.
 
-use heddle_components::gpu::{KernelRecord, OccupancyLimit, Properties};
+use heddle_components::gpu::{KernelRecord, LineRecord, OccupancyLimit, Properties};
 
 use super::html::percent;
 
@@ -72,55 +72,94 @@ pub(super) fn stalls(kernel: &KernelRecord) -> Vec<(String, f64)> {
     largest_first(stalls.chain([("issuing".to_owned(), share("warp_instructions"))]).collect())
 }
 
-/// What limits `kernel`, as a sentence.
-pub(crate) fn sentence(kernel: &KernelRecord, gpu: &Properties) -> String {
+/// What limits a kernel.
+pub(super) struct Bottleneck {
+    pub sentence: String,
+    pub blame: Blame,
+}
+
+/// The figure of which the line at fault has most. Time won't always do: once a line has filled a queue, warps wait
+/// at whichever lines use that queue.
+#[derive(Clone, Copy)]
+pub(super) enum Blame {
+    Time,
+    Sectors,
+    BankConflicts,
+}
+
+impl Blame {
+    pub fn of(self, line: &LineRecord) -> u64 {
+        match self {
+            Blame::Time => line.warp_cycles(),
+            Blame::Sectors => line.sectors,
+            Blame::BankConflicts => line.bank_conflicts,
+        }
+    }
+
+    pub fn figure(self) -> &'static str {
+        match self {
+            Blame::Time => "warps' time",
+            Blame::Sectors => "sectors",
+            Blame::BankConflicts => "bank conflicts",
+        }
+    }
+}
+
+pub(super) fn find(kernel: &KernelRecord, gpu: &Properties) -> Bottleneck {
     if kernel.components.is_empty() {
-        return "Not timed.".into();
+        return Bottleneck { sentence: "Not timed.".into(), blame: Blame::Time };
     }
     let launch = ratio(total(kernel, "Dispatcher", "launch_cycles"), kernel.cycles as f64);
     if launch >= SATURATED {
-        return format!(
-            "Bound by launch latency: {} of its cycles pass before its first block starts.",
-            percent(launch)
-        );
+        let sentence =
+            format!("Bound by launch latency: {} of its cycles pass before its first block starts.", percent(launch));
+        return Bottleneck { sentence, blame: Blame::Time };
     }
     let lanes = metric(kernel, "active_lanes");
     let divergence =
         if lanes < 24.0 { format!(" Divergence leaves {lanes:.0} of 32 lanes active.") } else { String::new() };
-    let cause = scattered(kernel).or_else(|| saturated(kernel, gpu, 1.0 - launch)).unwrap_or_else(|| waiting(kernel));
-    format!("Bound by {cause}.{divergence}")
+    let cause = scattered(kernel).or_else(|| saturated(kernel, gpu, 1.0 - launch));
+    let (cause, blame) = cause.unwrap_or_else(|| (waiting(kernel), Blame::Time));
+    Bottleneck { sentence: format!("Bound by {cause}.{divergence}"), blame }
 }
 
 /// Accesses whose lanes touch many sectors, if warps mostly wait to hand those to the memory system.
-fn scattered(kernel: &KernelRecord) -> Option<String> {
+fn scattered(kernel: &KernelRecord) -> Option<(String, Blame)> {
     let sm = |counter| total(kernel, "Sm", counter);
     if ratio(sm("stall.global_queue") + sm("stall.long_scoreboard"), sm("warp_cycles")) < SATURATED {
         return None;
     }
     let (per_store, per_request) =
         (ratio(sm("l1_sectors_written"), sm("l1_store_requests")), metric(kernel, "sectors_per_request"));
+    let spread = |accesses: &str, sectors: f64| {
+        (
+            format!("{accesses}: each touches {sectors:.0} sectors, where neighbouring words would take 4"),
+            Blame::Sectors,
+        )
+    };
     if sm("l1_sectors_updated") > sm("l1_sectors_fetched") + sm("l1_sectors_written") {
-        Some("global atomics, which take turns in the L2".into())
+        Some(("global atomics, which take turns in the L2".into(), Blame::Time))
     } else if per_store > SCATTERED_SECTORS && sm("l1_sectors_written") > sm("l1_sectors_fetched") {
-        Some(format!("strided stores: each touches {per_store:.0} sectors, where neighbouring words would take 4"))
+        Some(spread("strided stores", per_store))
     } else if per_request > SCATTERED_SECTORS && metric(kernel, "achieved_occupancy") >= LOW_OCCUPANCY {
-        Some(format!("uncoalesced loads: each touches {per_request:.0} sectors, where neighbouring words would take 4"))
+        Some(spread("uncoalesced loads", per_request))
     } else {
         None
     }
 }
 
 /// The busiest resources, if they are busy for most of the `running` share of the launch.
-fn saturated(kernel: &KernelRecord, gpu: &Properties, running: f64) -> Option<String> {
+fn saturated(kernel: &KernelRecord, gpu: &Properties, running: f64) -> Option<(String, Blame)> {
     let mut busiest = utilisations(kernel, gpu);
     let most = busiest.first().filter(|(_, share)| share / running >= SATURATED)?.1;
     let sm = |counter| total(kernel, "Sm", counter);
     if busiest[0].0.starts_with("shared") && sm("shared_bank_conflicts") > SATURATED * sm("bank_passes") {
         let share = percent(ratio(sm("shared_bank_conflicts"), sm("bank_passes")));
-        return Some(format!(
+        let cause = format!(
             "bank conflicts in shared memory: they make {share} of the passes through banks that are {} busy",
             percent(most)
-        ));
+        );
+        return Some((cause, Blame::BankConflicts));
     }
     // A busy pipe or a busy DRAM explains busy issue slots and links, and says more.
     let is_general = |name: &str| name.starts_with("instruction") || name.starts_with("the link");
@@ -130,7 +169,7 @@ fn saturated(kernel: &KernelRecord, gpu: &Properties, running: f64) -> Option<St
     }
     let named: Vec<_> =
         busiest.iter().take(2).map(|(name, share)| format!("{name} ({} of its peak)", percent(*share))).collect();
-    Some(named.join(" and "))
+    Some((named.join(" and "), Blame::Time))
 }
 
 fn waiting(kernel: &KernelRecord) -> String {

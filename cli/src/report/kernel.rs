@@ -43,10 +43,11 @@ impl<'a> Kernel<'a> {
 
     pub fn html(&self, machine: &Machine, anchor: &str) -> String {
         let (launch, gpu) = (self.longest, &machine.properties);
+        let bottleneck = bottleneck::find(launch, gpu);
         let mut page = format!(
             "<section id=\"{anchor}\"><h3><code>{}</code></h3>\n<p class=\"verdict\">{}</p>\n",
             text(&self.name()),
-            text(&bottleneck::sentence(launch, gpu))
+            text(&bottleneck.sentence)
         );
         page += &html::figures(&[
             (grouped(launch.cycles), "cycles"),
@@ -66,7 +67,7 @@ impl<'a> Kernel<'a> {
             panel("Load on the links", &figures::loaded_machine(machine, launch)),
             panel("Activity", &(figures::activity(launch, gpu) + &figures::latencies(launch))),
         ]);
-        page += &source::html(&self.launches);
+        page += &source::html(&self.launches, bottleneck.blame);
         page += &folded("All figures", &all_figures(launch));
         if self.launches.len() > 1 {
             page += &folded(&format!("All {} launches", grouped(self.launches.len() as u64)), &self.launch_table());

@@ -106,7 +106,7 @@ impl Run {
                 grouped(kernel.launches.len() as u64),
                 marked(kernel.cycles, kernel.is_estimated()),
                 bar(kernel.cycles as f64 / all_cycles as f64, ""),
-                text(&self.gpu().map(|gpu| bottleneck::sentence(kernel.longest, gpu)).unwrap_or_default()),
+                text(&self.gpu().map(|gpu| bottleneck::find(kernel.longest, gpu).sentence).unwrap_or_default()),
             ]
         };
         match kernels {
