@@ -140,6 +140,9 @@ fn a_crash_or_an_interrupt_keeps_the_statistics_so_far() {
     running.wait_for_output("spinning");
     running.signal_heddle(libc::SIGUSR1);
     wait_until("it says where it is", || running.stderr().contains("0 of 1 blocks done"));
+    wait_until("it warns", || {
+        running.stderr().lines().any(|line| line.contains("to spin") && line.contains("at line"))
+    });
     running.signal_group(libc::SIGINT);
     for (outcome, file, signal) in [(crashed, "crash.json", libc::SIGABRT), (running.wait(), "spin.json", libc::SIGINT)]
     {

@@ -22,7 +22,7 @@ use std::time::{Duration, Instant};
 
 use heddle_engine::{Clock, Graph, HostStatistics, Threads, Time};
 use heddle_ptx::KernelInfo;
-use heddle_ptx::exec::{Executor, Fault};
+use heddle_ptx::exec::{Executor, Fault, Place};
 use heddle_ptx::machine::LaunchId;
 use heddle_ptx::memory::Memory;
 use serde::{Deserialize, Serialize};
@@ -251,6 +251,11 @@ impl Gpu {
         });
         let lines: Vec<_> = launches.chain(self.shared.executor.describe_waits()).collect();
         if lines.is_empty() { "no kernel is running".into() } else { lines.join("\n  ") }
+    }
+
+    /// Where warps spin, as far as this look and those before it tell. Looking changes no cycle.
+    pub fn look_for_spins(&self) -> Vec<Place> {
+        self.shared.executor.look_for_spins()
     }
 
     /// Each component's and link's totals since the start.

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use heddle_components::gpu::Mode;
 use heddle_engine::HostStatistics;
+use heddle_ptx::exec::Place;
 use heddle_ptx::memory::Memory;
 use parking_lot::Mutex;
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -122,6 +123,10 @@ impl Hardware for Watched {
 
     fn describe(&self) -> String {
         self.0.lock().gpus.describe()
+    }
+
+    fn look_for_spins(&self) -> Vec<Place> {
+        self.0.lock().gpus.look_for_spins()
     }
 
     fn close(&mut self, is_early: bool) -> Result {

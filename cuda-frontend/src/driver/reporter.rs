@@ -30,6 +30,8 @@ pub(crate) struct Reporter {
     console: Console,
     output: Vec<u8>,
     said: BTreeSet<String>,
+    /// The kernels whose spinning has been told of.
+    spinning: BTreeSet<String>,
     next_progress: Instant,
     next_totals: Instant,
 }
@@ -49,6 +51,7 @@ impl Reporter {
             console,
             output: Vec::new(),
             said: BTreeSet::new(),
+            spinning: BTreeSet::new(),
             next_progress: now + PROGRESS_INTERVAL,
             next_totals: now + TOTALS_INTERVAL,
         })
@@ -115,12 +118,20 @@ pub(crate) fn say(text: &str) {
 }
 
 impl State {
-    /// Records how far a running kernel has got, if that has not been done lately.
+    /// Warns of spins and records how far a running kernel has got, if that has not been done lately.
     pub(super) fn report_progress(&mut self, id: TaskId, now: Instant) {
-        if now < self.reporter.next_progress || self.settings.records.is_none() {
+        if now < self.reporter.next_progress {
             return;
         }
         self.reporter.next_progress = now + PROGRESS_INTERVAL;
+        for place in self.hardware.look_for_spins() {
+            if self.reporter.spinning.insert(place.kernel.clone()) {
+                say(&format!("warning: a warp seems to spin, and has for a while, in {place}"));
+            }
+        }
+        if self.settings.records.is_none() {
+            return;
+        }
         let Some(Task { work: Work::Kernel(launch), .. }) = self.timeline.get(id) else { return };
         self.reporter.write(Record::Progress(records::Progress {
             kernel: launch.info.kernel.name().to_owned(),

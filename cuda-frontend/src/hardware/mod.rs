@@ -12,6 +12,7 @@ use std::sync::Arc;
 use heddle_components::gpu::{KernelRecord, Mode};
 use heddle_engine::HostStatistics;
 use heddle_ptx::KernelInfo;
+use heddle_ptx::exec::Place;
 
 pub(crate) use simulated::{Simulated, build};
 
@@ -71,6 +72,9 @@ pub(crate) trait Hardware: Send {
 
     /// Where the running kernels and their warps are.
     fn describe(&self) -> String;
+
+    /// Where warps spin, as far as this look and those before it tell.
+    fn look_for_spins(&self) -> Vec<Place>;
 
     /// The process is about to end. `is_early` if heddle ends it, and not the program.
     fn close(&mut self, _is_early: bool) -> Result {

@@ -7,6 +7,7 @@ use heddle_components::TOPOLOGIES;
 use heddle_components::gpu::{CopyKind, Gpu, GpuError, GpuEvent, GpuOptions, LaunchOptions, Mode, Properties};
 use heddle_engine::{Graph, HostStatistics, Topology};
 use heddle_ptx::KernelInfo;
+use heddle_ptx::exec::Place;
 use heddle_ptx::machine::LaunchId;
 use heddle_ptx::memory::Memory;
 
@@ -199,6 +200,10 @@ impl Hardware for Simulated {
     fn describe(&self) -> String {
         let busy = self.devices.iter().filter(|device| !device.tasks.is_empty());
         busy.map(|device| device.gpu.describe()).collect::<Vec<_>>().join("\n  ")
+    }
+
+    fn look_for_spins(&self) -> Vec<Place> {
+        self.devices.iter().flat_map(|device| device.gpu.look_for_spins()).collect()
     }
 
     fn abort(&mut self) -> Vec<Report> {

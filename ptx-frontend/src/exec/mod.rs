@@ -26,6 +26,7 @@ mod outbox;
 mod rows;
 mod run;
 mod services;
+mod spin;
 mod storage;
 pub(crate) mod transfer;
 mod view;

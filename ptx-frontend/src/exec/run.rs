@@ -29,6 +29,7 @@ enum Event {
 impl Context<'_> {
     #[inline(always)]
     pub fn run(&mut self, file: &mut RegisterFile) -> Result<Stop, Trap> {
+        self.warp.sightings.has_run = true;
         if let Some(pending) = self.warp.pending.take() {
             self.deliver(file, pending);
         }

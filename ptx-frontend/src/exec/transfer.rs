@@ -80,6 +80,11 @@ fn fast_path<const STORES: bool>(memory: &MemoryOp) -> FastPath {
 }
 
 impl Transfer {
+    /// The register with its address, unless it is a store.
+    pub(super) fn loads_from(&self) -> Option<Slot> {
+        (!self.stores).then_some(self.address)
+    }
+
     /// `rows` has the width of each destination.
     pub fn load(
         memory: MemoryOp,

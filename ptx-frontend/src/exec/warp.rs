@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::code::{Pc, Routine};
+use super::spin::Sightings;
 use crate::isa::Row;
 use crate::machine::LaneMask;
 
@@ -101,6 +102,8 @@ pub struct Warp {
     replies: Vec<Row>,
     /// What `cudaGetLastError` would give each lane.
     pub last_errors: Option<Box<Row>>,
+    #[serde(skip)]
+    pub sightings: Sightings,
 }
 
 /// The most words in a reply.

@@ -1,5 +1,7 @@
 //! What can't run, or can't end, says why.
 
+use std::collections::BTreeSet;
+
 use heddle_components::gpu::{GpuError, GpuEvent, LaunchOptions, Mode};
 use heddle_engine::Time;
 
@@ -39,6 +41,57 @@ fn an_mbarrier_that_nobody_signals_is_a_deadlock() {
 fn a_commit_that_comes_before_its_warp_has_issued_is_no_deadlock() {
     let body = "ld.global.u32 %r0, [%buffer + 4096]; atom.global.add.u32 %r1, [%buffer], %r0; st.global.u32 [%buffer + 4], %r1;";
     assert!(errors(&[], 32, body).iter().all(Option::is_none));
+}
+
+/// The lines at which a hundred looks find spins, in each mode.
+fn spinning_lines(body: &str) -> [BTreeSet<u32>; 2] {
+    [Mode::Timed, Mode::Functional].map(|mode| {
+        let (mut bench, mut options) = (Bench::new(&[]), LaunchOptions::default());
+        options.mode = mode;
+        bench.gpu.launch(bench.kernel(2, 64, body), options).unwrap();
+        let look = |number: u64| {
+            let pause = Time::from_nanoseconds(5000 + number * 131 % 1000);
+            assert!(bench.gpu.advance(bench.gpu.now() + pause).unwrap().is_empty(), "{body}");
+            bench.gpu.look_for_spins()
+        };
+        (0..100).flat_map(look).map(|place| place.line).collect()
+    })
+}
+
+#[test]
+fn a_spin_is_found_at_its_line() {
+    let (flag, lock) = ("ld.volatile.global.u32 %r0, [%buffer];", "atom.global.cas.b32 %r0, [%buffer], 1, 2;");
+    for wait in [
+        "ld.global.u32 %r0, [%buffer];".into(),
+        flag.into(),
+        lock.into(),
+        format!("nanosleep.u32 100; {flag}"),
+        format!("bar.sync 0; {flag}"),
+        "atom.global.add.u32 %r0, [%buffer], 0;".into(),
+        format!("add.u32 %r1, %r1, 1; {flag}"),
+        format!("add.u32 %r1, %r1, 1; {lock}"),
+    ] {
+        let body = format!(
+            "mov.u32 %r1, 0;\nagain: {wait} setp.eq.u32 %p0, %r0, 0; @%p0 bra again;\nst.global.u32 [%buffer + 4], %r1;"
+        );
+        assert_eq!(spinning_lines(&body), [[9].into(), [9].into()], "{wait}");
+    }
+}
+
+#[test]
+fn long_work_is_no_spin() {
+    for work in [
+        "mad.lo.u32 %r0, %r0, %r0, 1;",
+        "bar.sync 0;",
+        "atom.global.add.u32 %r0, [%buffer], 1;",
+        "and.b32 %r0, %r1, 1020; cvt.u64.u32 %a0, %r0; add.u64 %a0, %a0, %buffer; ld.volatile.global.u32 %r0, [%a0];",
+    ] {
+        let body = format!(
+            "mov.u32 %r1, 0; mov.u32 %r0, %t; again: {work} add.u32 %r1, %r1, 4; setp.ne.u32 %p0, %r1, 0; @%p0 bra again;
+            st.global.u32 [%buffer + 4], %r0;"
+        );
+        assert_eq!(spinning_lines(&body), [[].into(), [].into()], "{work}");
+    }
 }
 
 #[test]
