@@ -34,15 +34,8 @@ pub(super) fn translate(unit: &mut Unit, id: FunctionId) -> Result<(Function, Lo
     let mut function = builder.finish();
     super::parameters::fold_argument_loads(&mut function);
     drop_unread_atomic_results(&mut function);
-
-    let mut locations = Locations::new();
-    for instruction in instructions(&statements) {
-        let location = instruction.location.filter(|location| location.line != 0);
-        if locations.last().and_then(|last| last.1) != location {
-            locations.push((instruction.line, location));
-        }
-    }
-    Ok((function, locations))
+    let files = &module.program().module(module.program().function_module(id)).files;
+    Ok((function, super::locations::of(&statements, files)))
 }
 
 fn instructions<'s, 'a>(statements: &'s [Statement<'a>]) -> impl Iterator<Item = &'s Instruction<'a>> {
@@ -125,6 +118,7 @@ impl<'a> Builder<'a> {
                     self.function.blocks[current.index()].keep_rolled |= *pragma == "nounroll";
                 }
                 Statement::Instruction(instruction) => self.instruction(instruction)?,
+                Statement::Inlined { .. } => {}
             }
         }
         self.guard = None;

@@ -10,6 +10,7 @@ mod builder;
 mod calls;
 mod emit;
 mod layout;
+mod locations;
 mod memory;
 mod modifiers;
 mod names;

@@ -245,6 +245,13 @@ pub enum Statement<'a> {
         /// The functions that a call may reach.
         targets: Vec<String>,
     },
+    /// A `.loc` with `inlined_at`.
+    Inlined {
+        /// The place in the function that was inlined.
+        location: SourceLocation,
+        /// The place of its call, which an earlier `.loc` names.
+        call: SourceLocation,
+    },
     /// One string of a `.pragma`, without its quotes.
     Pragma(&'a str),
     /// An instruction.

@@ -46,7 +46,9 @@ pub(super) fn parse<'a>(source: &'a Source, text: &BodyText) -> Result<Vec<State
             }
             Token::Dotted("loc") => {
                 parser.advance()?;
-                location = Some(parser.location()?);
+                let (here, call) = parser.location()?;
+                statements.extend(call.map(|call| Statement::Inlined { location: here, call }));
+                location = Some(here);
             }
             Token::Dotted("file") => {
                 parser.advance()?;
@@ -62,12 +64,12 @@ pub(super) fn parse<'a>(source: &'a Source, text: &BodyText) -> Result<Vec<State
 }
 
 impl<'a> Parser<'a> {
-    /// What follows `.loc`.
-    pub fn location(&mut self) -> Result<SourceLocation> {
-        let location = self.file_line_column()?;
+    /// What follows `.loc`: a place, and that of its call if it is inlined.
+    pub fn location(&mut self) -> Result<(SourceLocation, Option<SourceLocation>)> {
+        let (location, mut call) = (self.file_line_column()?, None);
         while self.eat(b',')? {
             match self.advance()? {
-                Token::Word("inlined_at") => _ = self.file_line_column()?,
+                Token::Word("inlined_at") => call = Some(self.file_line_column()?),
                 Token::Word("function_name") if matches!(self.token, Token::Word(_) | Token::Dotted(_)) => {
                     self.advance()?;
                     self.displacement()?;
@@ -75,7 +77,7 @@ impl<'a> Parser<'a> {
                 other => return Err(self.error(format!("unexpected {other} in `.loc`"))),
             }
         }
-        Ok(location)
+        Ok((location, call))
     }
 
     fn file_line_column(&mut self) -> Result<SourceLocation> {

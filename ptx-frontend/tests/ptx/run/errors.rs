@@ -49,3 +49,27 @@ fn a_fault_names_the_source_line_if_the_ptx_does() {
     let fault = Run::new(1, 1).outcome(".file 1 \"demo.cu\"", ".loc 1 12 3\ntrap;").fault.unwrap();
     assert_eq!((fault.kind, fault.place.source), (FaultKind::Trap, Some(("demo.cu".to_owned(), 12))));
 }
+
+#[test]
+fn code_inlined_from_the_toolkit_belongs_to_the_line_that_calls_it() {
+    let inlined = |place: &str, call: &str| format!(".loc {place} 3, function_name $L__name, inlined_at {call} 3\n");
+    for header in [
+        "/opt/cuda/bin/../include/a.hpp",
+        "/opt/cuda/targets/x86_64-linux/include/a.hpp",
+        "/usr/local/cuda-13.0/include/a.hpp",
+        "/usr/include/a.hpp",
+    ] {
+        let files = format!(".file 1 \"demo.cu\"\n.file 2 \"/src/include/own.cuh\"\n.file 3 \"{header}\"");
+        for (locations, file, line) in [
+            (vec![inlined("3 100", "1 7")], "demo.cu", 7),
+            (vec![inlined("3 100", "1 7"), inlined("3 200", "3 100")], "demo.cu", 7),
+            (vec![inlined("3 100", "1 7"), inlined("3 100", "1 8")], "demo.cu", 8),
+            (vec![inlined("2 5", "1 7"), inlined("3 100", "2 5")], "/src/include/own.cuh", 5),
+            (vec![inlined("3 100", "1 7"), inlined("1 2", "3 100")], "demo.cu", 2),
+            (vec![inlined("3 200", "3 100")], header, 200),
+        ] {
+            let fault = Run::new(1, 1).outcome(&files, &(locations.concat() + "trap;")).fault.unwrap();
+            assert!(fault.to_string().contains(&format!("(from {file}:{line})")), "{locations:?}: {fault}");
+        }
+    }
+}
